@@ -1,0 +1,1 @@
+"""Find fillers, laughter and confirmations in speech."""

@@ -1,0 +1,5 @@
+import sys
+
+from nonlex.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,65 @@
+"""Parse the command line and turn expected failures into messages."""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from nonlex.errors import NonlexError
+
+# Each has a module here with `add_arguments(parser)` and `run(args) -> int`. Only the chosen one
+# is imported, which keeps start-up short.
+COMMANDS = {
+    "detect": "find fillers, laughter and confirmations in recordings",
+    "stream": "detect live, from a microphone, a file or standard input",
+    "train": "fit a detector to your own labels",
+    "evaluate": "score predicted events against a reference",
+    "corpus": "check a corpus and summarise it",
+    "run": "run the papers' studies as a Snakemake workflow",
+    "init": "write a commented config/config.yaml here",
+}
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object, **__: object) -> None:
+        from importlib.metadata import version
+
+        print(f"nonlex {version('nonlex')}")
+        parser.exit()
+
+
+def _dispatch(argv: Sequence[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="nonlex", description="Find fillers, laughter and confirmations in speech."
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(argv[:1] or ["--help"]).command
+    module = importlib.import_module(f"nonlex.cli.{name}")
+    command = argparse.ArgumentParser(prog=f"nonlex {name}", description=module.__doc__)
+    module.add_arguments(command)
+    if name == "run":
+        args, passed_on = command.parse_known_args(argv[1:])
+        args.snakemake = passed_on
+    else:
+        args = command.parse_args(argv[1:])
+    status: int = module.run(args)
+    sys.stdout.flush()
+    return status
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(sys.argv[1:] if argv is None else argv)
+    except BrokenPipeError:
+        # Python flushes stdout once more on exit, and would report the closed pipe there.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (NonlexError, OSError) as error:
+        print(f"nonlex: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130

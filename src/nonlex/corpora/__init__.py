@@ -1,0 +1,1 @@
+"""Labelled corpora: their tables, their splits and the recipes that make them."""

@@ -1,0 +1,1 @@
+"""From audio to scores to events, for whole files and for streams."""

@@ -1,0 +1,1 @@
+"""Frame and event metrics, and their intervals."""

@@ -1,0 +1,1 @@
+"""The frame grid, base tracks, named feature sets and their cache."""

@@ -1,0 +1,1 @@
+"""Frame classifiers and the model file."""
