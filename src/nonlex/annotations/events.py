@@ -1,6 +1,8 @@
-"""A labelled stretch of time."""
+"""A labelled stretch of time, and the events of one recording."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 IGNORE = "ignore"
 
@@ -17,3 +19,23 @@ class Event:
     @property
     def duration(self) -> float:
         return self.end - self.start
+
+
+@dataclass(frozen=True)
+class Annotation:
+    """The events of one recording, or of one of its channels (counted from 0).
+
+    `labels` are those that were looked for: each gets a tier even if it has no event.
+    """
+
+    recording: str
+    events: Sequence[Event]
+    duration_s: float | None = None
+    audio: Path | None = None
+    channel: int | None = None
+    labels: Sequence[str] = ()
+
+
+def in_order(event: Event) -> tuple[float, float, str]:
+    """A sort key that leaves out the score, which may be None."""
+    return event.start, event.end, event.label

@@ -1,9 +1,30 @@
 """A corpus in memory, whatever form it had on disk."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from nonlex.annotations.events import Event
+
+RECORDINGS_FILE = "recordings.csv"
+EVENTS_FILE = "events.csv"
+SYNTHETIC_MARKER = "SYNTHETIC"
+
+
+@dataclass(frozen=True)
+class CorpusOptions:
+    """How to read people's own annotations.
+
+    `tiers` are the tiers to read, by default all. `spellings` has items such as
+    "filler=eee,uh,um". `speaker_from` is `folder`, `prefix`, `tier`, `participant`, `column:NAME`
+    or a regular expression with one group. `labels` are the annotated labels, by default those
+    that occur.
+    """
+
+    tiers: Sequence[str] = ()
+    spellings: Sequence[str] = ()
+    speaker_from: str | None = None
+    labels: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,12 +51,16 @@ class Recording:
 
 @dataclass(frozen=True)
 class Corpus:
-    """`labels` are the labels that it annotates: for any other, absence says nothing."""
+    """`labels` are the labels that it annotates: for any other, absence says nothing.
+
+    `notes` say what reading it left out. Show them to the user.
+    """
 
     name: str
     recordings: tuple[Recording, ...]
     labels: tuple[str, ...]
     synthetic: bool = False
+    notes: tuple[str, ...] = ()
 
     @property
     def grouped_by(self) -> str:

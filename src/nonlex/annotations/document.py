@@ -1,0 +1,112 @@
+"""An annotation file as it is written, before tiers are picked and spellings become labels."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from nonlex.errors import NonlexError
+
+MAX_FILE_BYTES = 100_000_000
+_PROBLEMS_SHOWN = 10
+_CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
+
+
+class Entry(NamedTuple):
+    """`place` says where a person finds it, such as "row 7". Times are seconds."""
+
+    start: float
+    end: float
+    text: str
+    place: str
+    recording: str | None = None
+    score: float | None = None
+    channel: int | None = None
+    tier: str | None = None
+
+
+@dataclass
+class Document:
+    """`tiers` maps each tier's name to its speaker, and is None in a format without tiers.
+
+    `durations` holds the recordings that the file declares, with or without entries. The key None
+    stands for the one recording of a file that names none.
+    """
+
+    path: Path
+    entries: list[Entry] = field(default_factory=list)
+    tiers: dict[str, str | None] | None = None
+    durations: dict[str | None, float | None] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    def add(self, entry: Entry) -> None:
+        """Keep an entry, or note what is wrong with it."""
+        if entry.start < 0:
+            self.reject(entry.place, f"the start, {entry.start:g}, is negative. Correct it.")
+        elif entry.end < entry.start:
+            self.reject(
+                entry.place,
+                f"the end, {entry.end:g}, is before the start, {entry.start:g}. Correct the times.",
+            )
+        else:
+            self.entries.append(entry)
+
+    def reject(self, place: str, cause: object) -> None:
+        self.problems.append(f"{self.path}, {place}: {cause}")
+
+
+def refuse(problems: list[str], advice: str = "") -> None:
+    """Raise one error for all the problems, if there are any."""
+    if problems:
+        lines = problems[:_PROBLEMS_SHOWN]
+        if len(problems) > len(lines):
+            lines.append(f"... and {len(problems) - len(lines)} more. {advice}".strip())
+        raise NonlexError("\n".join(lines))
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise NonlexError(f"{path}: {error.strerror}.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise NonlexError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Split it.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    """UTF-8, UTF-16 or Windows-1252 text, with any line ends, as a string with newlines."""
+    from bs4 import UnicodeDammit
+
+    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise NonlexError(f"{path} is not a text file. Save it as text, in UTF-8.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def number(cell: str, what: str) -> float:
+    """A finite number with a decimal point or comma. Raises ValueError with a message for users."""
+    try:
+        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        value = math.nan
+    if not math.isfinite(value):
+        found = f"{cell!r}, which is not a number" if cell else "empty"
+        raise ValueError(f"the {what} is {found}. Write it like 12.5.")
+    return value
+
+
+def seconds(cell: str, what: str) -> float:
+    """A number of seconds, or a clock time such as 1:02.5 or 00:01:02,500."""
+    if ":" in cell and (clock := _CLOCK.fullmatch(cell.replace(",", "."))):
+        hours, minutes, rest = clock.groups("0")
+        return round(3600 * int(hours) + 60 * int(minutes) + float(rest), 9)
+    return number(cell, what)
+
+
+def decimal(value: float) -> str:
+    """A time or score to the millionth, with no exponent and at least three decimals."""
+    digits = f"{value:.6f}"
+    return digits[:-3] + digits[-3:].rstrip("0")

@@ -1,0 +1,110 @@
+"""Picking tiers, and turning what annotators typed into labels."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from nonlex.annotations.document import Document, Entry
+from nonlex.annotations.events import IGNORE, Event
+from nonlex.errors import NonlexError
+
+_ALWAYS_LABELS = ("filler", "laughter", "confirmation")
+_PUNCTUATION = " .,;:!?…"
+_SPELLINGS_SHOWN = 8
+
+
+def folded(text: str) -> str:
+    """Text without differences of case, spacing or the way that accents are encoded."""
+    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+
+
+class Labeller:
+    """Applies the user's choices to file after file, and counts what they leave out.
+
+    With neither `spellings` nor `labels`, every text is a label.
+    """
+
+    def __init__(
+        self, tiers: Sequence[str] = (), spellings: Sequence[str] = (), labels: Sequence[str] = ()
+    ) -> None:
+        self.listed = tuple(dict.fromkeys(map(folded, labels)))
+        self.unmapped: Counter[str] = Counter()
+        self._tiers = {folded(tier) for tier in tiers}
+        self._tiers_seen: dict[str, None] = {}
+        self._unpicked: Counter[str] = Counter()
+        self._points = 0
+        self._labels = _parse_spellings(spellings)
+        self._open = not (spellings or labels)
+        for label in (*(self.listed or _ALWAYS_LABELS), *self._labels.values(), IGNORE):
+            self._labels.setdefault(label, label)
+        self._cache: dict[str, str | None] = {}
+
+    def picks(self, tier: str | None) -> bool:
+        return not self._tiers or tier is None or folded(tier) in self._tiers
+
+    def events(self, document: Document) -> Iterator[tuple[Entry, Event]]:
+        """The entries that become events. A file that has none of the tiers gets a problem."""
+        tiers = document.tiers or {}
+        self._tiers_seen.update(dict.fromkeys(tiers))
+        skipped = {tier for tier in tiers if not self.picks(tier)}
+        if tiers and len(skipped) == len(tiers):
+            document.reject(
+                "tiers",
+                f"none of the chosen tiers is here. Pick from {', '.join(map(repr, tiers))}.",
+            )
+        for entry in document.entries:
+            if entry.tier in skipped:
+                self._unpicked[entry.tier or ""] += 1
+            elif (label := self._label(entry.text)) is None:
+                self.unmapped[folded(entry.text)] += 1
+            elif entry.end == entry.start:
+                self._points += 1
+            else:
+                yield entry, Event(entry.start, entry.end, label, entry.score)
+
+    def problems(self) -> list[str]:
+        """Chosen tiers that no file had: most likely misspelt."""
+        seen = ", ".join(map(repr, self._tiers_seen)) or "none"
+        unknown = self._tiers - set(map(folded, self._tiers_seen))
+        return [f"No file has a tier {tier!r}. The tiers are: {seen}." for tier in sorted(unknown)]
+
+    def notes(self) -> list[str]:
+        """One line for each kind of annotation that was left out."""
+        notes = []
+        if self.unmapped:
+            notes.append(f"Left out, as no label has that spelling: {_tally(self.unmapped)}.")
+        if self._unpicked:
+            notes.append(f"Left out, as the tier was not chosen: {_tally(self._unpicked)}.")
+        if self._points:
+            notes.append(f"Left out, as a point has no duration: {self._points} annotations.")
+        return notes
+
+    def _label(self, text: str) -> str | None:
+        if text not in self._cache:
+            key = folded(text)
+            label = self._labels.get(key) or self._labels.get(key.strip(_PUNCTUATION))
+            if label and self.listed and label not in (*self.listed, IGNORE):
+                label = None
+            self._cache[text] = label or (key if self._open and key else None)
+        return self._cache[text]
+
+
+def _parse_spellings(items: Sequence[str]) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for item in items:
+        label, _, listed = map(folded, item.partition("="))
+        spellings = [spelling for spelling in map(folded, listed.split(",")) if spelling]
+        if not label or not spellings:
+            raise NonlexError(f"Cannot read the spellings {item!r}. Write filler=eee,uh,um.")
+        for spelling in spellings:
+            if labels.setdefault(spelling, label) != label:
+                raise NonlexError(
+                    f"{spelling!r} spells both {labels[spelling]!r} and {label!r}. Keep one."
+                )
+    return labels
+
+
+def _tally(counts: Counter[str]) -> str:
+    shown = ", ".join(f"{text!r} ({n})" for text, n in counts.most_common(_SPELLINGS_SHOWN))
+    rest = len(counts) - _SPELLINGS_SHOWN
+    return f"{shown} and {rest} more" if rest > 0 else shown

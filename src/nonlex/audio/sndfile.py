@@ -1,0 +1,65 @@
+"""WAV, FLAC, Ogg, AIFF and their like, through libsndfile."""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+from nonlex.audio.source import AudioInfo, Source, check_complete, damaged
+
+_SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b".snd", b"NIST")
+_PIECE_FRAMES = 1 << 16
+_UNKNOWN_FRAMES = 1 << 62
+# Programs that write to a pipe put a size of about 2 or 4 GiB in the header.
+_PLACEHOLDER_BYTES = (range(0x7F000000, 0x80001000), range(0xFFFF0000, 1 << 32))
+_SHORT_CHUNK = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+
+
+class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+    """soundfile seeks after each read of a seekable file, which restarts a lossy decoder."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def open_source(file: BinaryIO) -> Source | None:
+    """Return None for a file that FFmpeg should read.
+
+    That includes MP3: libsndfile guesses the length of one without a header, and stops there.
+    """
+    signature = file.read(4)
+    file.seek(0)
+    if signature not in _SIGNATURES:
+        return None
+    try:
+        sound = _Sequential(file)
+    except soundfile.LibsndfileError:
+        return None
+    _check_log(sound.extra_info)
+    if not 0 < sound.frames < _UNKNOWN_FRAMES or sound.subtype.startswith("MPEG"):
+        return None
+    info = AudioInfo(sound.samplerate, sound.channels, sound.frames / sound.samplerate)
+    return Source(info, _pieces(sound))
+
+
+def _check_log(log: str) -> None:
+    """libsndfile opens a truncated file as a shorter one, and says so only in its log."""
+    for declared, found in (map(int, sizes) for sizes in _SHORT_CHUNK.findall(log)):
+        if declared > found + 1 and not any(declared in sizes for sizes in _PLACEHOLDER_BYTES):
+            raise damaged(f"it holds {found} of the {declared} bytes that it declares")
+    if re.search("lacks an end-of-stream|Junk after the last page", log):
+        raise damaged("its last page is missing")
+
+
+def _pieces(sound: soundfile.SoundFile) -> Iterator[np.ndarray]:
+    frames = 0
+    with sound:
+        try:
+            while len(piece := sound.read(_PIECE_FRAMES, dtype="float32", always_2d=True)):
+                frames += len(piece)
+                yield piece
+        except soundfile.LibsndfileError as error:
+            raise damaged(f"decoding fails after {frames / sound.samplerate:.1f} s") from error
+        check_complete(frames / sound.samplerate, sound.frames / sound.samplerate)

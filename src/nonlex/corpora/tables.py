@@ -1,0 +1,127 @@
+"""The corpus form with recordings.csv and events.csv."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PureWindowsPath
+
+from nonlex.annotations.csv_format import channel_number
+from nonlex.annotations.document import decimal
+from nonlex.annotations.table import csv_text, read_table
+from nonlex.corpora.corpus import EVENTS_FILE, RECORDINGS_FILE, Recording
+from nonlex.corpora.draft import Draft
+from nonlex.errors import NonlexError
+from nonlex.files import atomic
+
+_PARTITIONS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "devel", "development", "val", "valid", "validation"), "dev"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def find_table(folder: Path, name: str) -> Path | None:
+    """The table called `name`, in any letter case, as CSV or TSV."""
+    spellings = (name, name.replace(".csv", ".tsv"))
+    found = sorted(path for path in folder.iterdir() if path.name.lower() in spellings)
+    if len(found) > 1:
+        raise NonlexError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
+    return found[0] if found else None
+
+
+def read_recordings(path: Path, draft: Draft) -> None:
+    """Add the rows of recordings.csv to the draft, without looking for their audio."""
+    columns = {
+        "recording": ("recording", "recording_id"),
+        "path": ("path", "audio_path"),
+        "speaker": (draft.speakers.column, f"{draft.speakers.column}_id"),
+        "group": ("group",),
+        "partition": ("partition", "split"),
+        "channel": ("channel",),
+    }
+    table = read_table(path, columns, ("recording", "path"))
+    draft.problems += table.problems
+    folder = path.parent
+    partitioned = any(cells.get("partition") for _, cells in table.rows)
+    for row, cells in table.rows:
+        name, place = cells["recording"], f"{path}, row {row}"
+        try:
+            for column in ("recording", "path"):
+                if not cells[column]:
+                    raise ValueError(f"the {column} is empty. Fill it in, or delete the row.")
+            if name in draft.recordings:
+                raise ValueError(f"{name!r} is on an earlier row too. Give each its own name.")
+            audio = folder / cells["path"].replace("\\", "/")
+            # A row with a bad cell still names a recording, so its events are not blamed as well.
+            draft.recordings[name] = Recording(name, audio)
+            draft.rows[name] = (place, cells["path"])
+            draft.recordings[name] = Recording(
+                name,
+                audio,
+                speaker=draft.speakers.speaker(name, audio, cells.get("speaker", "")),
+                group=cells.get("group") or None,
+                partition=_partition(cells["partition"]) if partitioned else None,
+                channel=channel_number(cells.get("channel", "")),
+            )
+        except ValueError as error:
+            draft.problems.append(f"{place}: {error}")
+
+
+def moved_audio(folder: Path, written: str) -> Path | None:
+    """Find a file whose path was written on another system: `D:\\corpus\\Audio\\a.wav`.
+
+    Letter case is free, and so are the leading folders of an absolute path.
+    """
+    path = PureWindowsPath(written)
+    for skipped in range(1, len(path.parts)) if path.anchor else (0,):
+        found = folder
+        for part in path.parts[skipped:]:
+            if not (found / part).exists() and found.is_dir():
+                alike = [name for name in os.listdir(found) if _caseless(name) == _caseless(part)]  # noqa: PTH208
+                part = alike[0] if len(alike) == 1 else part
+            found /= part
+        if found.is_file():
+            return found
+    return None
+
+
+def write_tables(folder: Path, recordings: Sequence[Recording]) -> None:
+    """Write both tables. Audio inside `folder` gets a relative path, so that the corpus can move."""
+
+    def save(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        with atomic(folder / name) as scratch:
+            scratch.write_text(csv_text(header, rows), encoding="utf-8")
+
+    def place(audio: Path) -> str:
+        inside = audio.is_relative_to(folder)
+        return (audio.relative_to(folder) if inside else audio.absolute()).as_posix()
+
+    save(
+        EVENTS_FILE,
+        ("recording", "start", "end", "label"),
+        (
+            (recording.name, decimal(event.start), decimal(event.end), event.label)
+            for recording in recordings
+            for event in recording.events
+        ),
+    )
+    optional = [
+        column
+        for column in ("speaker", "group", "partition", "channel")
+        if any(getattr(recording, column) is not None for recording in recordings)
+    ]
+    save(
+        RECORDINGS_FILE,
+        ("recording", "path", *optional),
+        ((r.name, place(r.path), *(getattr(r, column) for column in optional)) for r in recordings),
+    )
+
+
+def _caseless(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()
+
+
+def _partition(cell: str) -> str:
+    if cell.lower() not in _PARTITIONS:
+        raise ValueError(f"the partition is {cell!r}. Write train, dev or test on every row.")
+    return _PARTITIONS[cell.lower()]

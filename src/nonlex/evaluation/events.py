@@ -1,0 +1,175 @@
+"""Matching predicted events to reference events, and the scores that follow from the counts."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+from nonlex.annotations.events import IGNORE, Event
+
+Criterion = Literal["collar", "overlap"]
+
+COLLAR_S = 0.2
+# Times are decimals, and a difference of exactly one collar must not fail by a rounding error.
+_ROUNDING_S = 1e-9
+
+
+@dataclass(frozen=True, slots=True)
+class Counts:
+    """Add counts up over recordings before reading a score. A score of 0 / 0 is 0."""
+
+    hits: int = 0
+    false_alarms: int = 0
+    misses: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(
+            self.hits + other.hits,
+            self.false_alarms + other.false_alarms,
+            self.misses + other.misses,
+        )
+
+    @property
+    def precision(self) -> float:
+        return self.hits / (self.hits + self.false_alarms or 1)
+
+    @property
+    def recall(self) -> float:
+        return self.hits / (self.hits + self.misses or 1)
+
+    @property
+    def f1(self) -> float:
+        return 2 * self.hits / (2 * self.hits + self.false_alarms + self.misses or 1)
+
+
+def match(
+    reference: Sequence[Event], predicted: Sequence[Event], criterion: Criterion
+) -> list[tuple[int, int]]:
+    """A largest one-to-one set of (reference index, predicted index), for one label's events.
+
+    `collar`: onsets within 0.2 s, and offsets within 0.2 s or half the reference's length.
+    `overlap`: any overlap; touching is none. Predictions that compete are served in order.
+    """
+    if criterion not in ("collar", "overlap"):
+        raise ValueError(f"The criterion is 'collar' or 'overlap', not {criterion!r}.")
+    if not reference or not predicted:
+        return []
+    candidates = _candidates(reference, predicted, criterion)
+    owner: dict[int, int] = {}
+    dead_ends: set[int] = set()
+    for index, options in enumerate(candidates):
+        if options:
+            _augment(index, candidates, owner, dead_ends)
+    return sorted(owner.items())
+
+
+def count_events(
+    reference: Sequence[Event], predicted: Sequence[Event], label: str, criterion: Criterion
+) -> Counts:
+    """Count one label in one recording, given all of that recording's events.
+
+    An unmatched prediction that lies mostly inside the reference's `ignore` spans is not counted.
+    """
+    wanted = [event for event in reference if event.label == label]
+    found = [event for event in predicted if event.label == label]
+    ignored = _merged(event for event in reference if event.label == IGNORE)
+    counted, excused = found, []
+    if ignored:
+        counted = []
+        for event in found:
+            (excused if _mostly_inside(event, ignored) else counted).append(event)
+    pairs = match(wanted, counted + excused, criterion)
+    false_alarms = len(counted) - sum(index < len(counted) for _, index in pairs)
+    return Counts(len(pairs), false_alarms, len(wanted) - len(pairs))
+
+
+def count_intervals(counts_per_unit: Sequence[Counts], seed: int) -> dict[str, tuple[float, float]]:
+    """Bootstrap intervals of `precision`, `recall` and `f1`, resampling whole units.
+
+    A round in which a score is 0 / 0 says nothing about it, and is left out.
+    """
+    import numpy as np
+
+    from nonlex.evaluation.bootstrap import interval, resample_weights
+
+    counts = np.array([(c.hits, c.false_alarms, c.misses) for c in counts_per_unit], float)
+    hits, false_alarms, misses = (resample_weights(len(counts), seed) @ counts).T
+    totals = {
+        "precision": hits + false_alarms,
+        "recall": hits + misses,
+        "f1": hits + (false_alarms + misses) / 2,
+    }
+    return {
+        name: interval(hits[total > 0] / total[total > 0]) if total.any() else (0.0, 0.0)
+        for name, total in totals.items()
+    }
+
+
+def _candidates(
+    reference: Sequence[Event], predicted: Sequence[Event], criterion: Criterion
+) -> list[list[int]]:
+    """For each prediction, the reference events that it may match."""
+    order = sorted(range(len(reference)), key=lambda index: reference[index].start)
+    starts = [reference[index].start for index in order]
+    ends = [event.end for event in reference]
+    if criterion == "overlap":
+        reach = list(accumulate((ends[index] for index in order), max))
+        return [
+            [
+                index
+                for index in order[bisect_right(reach, p.start) : bisect_left(starts, p.end)]
+                if ends[index] > p.start
+            ]
+            for p in predicted
+        ]
+    collar = COLLAR_S + _ROUNDING_S
+    slack = [max(COLLAR_S, event.duration / 2) + _ROUNDING_S for event in reference]
+    return [
+        [
+            index
+            for index in order[
+                bisect_left(starts, p.start - collar) : bisect_right(starts, p.start + collar)
+            ]
+            if abs(ends[index] - p.end) <= slack[index]
+        ]
+        for p in predicted
+    ]
+
+
+def _augment(
+    new: int, candidates: list[list[int]], owner: dict[int, int], dead_ends: set[int]
+) -> None:
+    """Give prediction `new` a reference event, moving earlier predictions to others if needed."""
+    reached_from: dict[int, tuple[int, int | None]] = {}
+    queue: list[tuple[int, int | None]] = [(new, None)]
+    for prediction, held in queue:
+        for option in candidates[prediction]:
+            if option in reached_from or option in dead_ends:
+                continue
+            reached_from[option] = (prediction, held)
+            if option in owner:
+                queue.append((owner[option], option))
+                continue
+            free: int | None = option
+            while free is not None:
+                owner[free], free = reached_from[free]
+            return
+    dead_ends.update(reached_from)
+
+
+def _merged(events: Iterable[Event]) -> list[tuple[float, float]]:
+    spans: list[tuple[float, float]] = []
+    for start, end in sorted((event.start, event.end) for event in events):
+        if spans and start <= spans[-1][1]:
+            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+        else:
+            spans.append((start, end))
+    return spans
+
+
+def _mostly_inside(event: Event, spans: list[tuple[float, float]]) -> bool:
+    first = bisect_right(spans, event.start, key=lambda span: span[1])
+    last = bisect_left(spans, event.end, key=lambda span: span[0])
+    inside = sum(min(end, event.end) - max(start, event.start) for start, end in spans[first:last])
+    return inside > event.duration / 2
