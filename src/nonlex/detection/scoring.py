@@ -1,0 +1,52 @@
+"""Classifier scores on the 10 ms grid, from cached tracks or from arriving samples."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from nonlex.arrays import Floats
+from nonlex.features.grid import onto_grid
+from nonlex.features.sets import Builder, FeatureSet
+from nonlex.features.sliding import NO_ROWS, Abreast, Sliding, joined
+from nonlex.features.tracks import Extractor, Tracks, TrackSettings
+from nonlex.models.classifier import Classifier
+
+
+def _scores(classifiers: Sequence[Classifier], frames: Floats) -> Floats:
+    return np.column_stack([c.score(frames) for c in classifiers]) if len(frames) else NO_ROWS
+
+
+def score_tracks(
+    features: FeatureSet, classifiers: Sequence[Classifier], tracks: Tracks, n_frames: int
+) -> Floats:
+    """(n_frames, classifiers) scores for one whole recording."""
+    scores = joined([_scores(classifiers, block) for block in features.blocks(tracks, 2048)])
+    return onto_grid(scores, features.stride)[:n_frames]
+
+
+class Scorer:
+    """Takes 16 kHz samples, and returns the (frames, classifiers) scores that are now final."""
+
+    def __init__(
+        self,
+        features: FeatureSet,
+        classifiers: Sequence[Classifier],
+        settings: TrackSettings,
+        live: bool,
+    ) -> None:
+        self._extractors = [Extractor(name, settings, live) for name in features.tracks]
+        self._abreast = Abreast(len(features.tracks))
+        self._builder = Builder(features)
+        self._classifiers = classifiers
+        reach = int(features.stride > 1)
+        self._grid = Sliding(
+            partial(onto_grid, stride=features.stride),
+            before=reach,
+            after=reach,
+            rate=features.stride,
+        )
+
+    def push(self, samples: Floats, last: bool = False) -> Floats:
+        tracks = self._abreast.push([each.push(samples, last) for each in self._extractors])
+        return self._grid.push(_scores(self._classifiers, self._builder.push(tracks, last)), last)

@@ -1,0 +1,126 @@
+"""The one path from samples to events. Detection in a file is a stream with large pieces."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nonlex.annotations.events import Event
+from nonlex.arrays import Array, Floats
+from nonlex.audio import RATE_HZ
+from nonlex.audio.resample import Resampler, to_mono
+from nonlex.detection.head import Head
+from nonlex.detection.rules import EventTracker
+from nonlex.detection.scoring import Scorer
+from nonlex.detection.voting import VoteRules, VoteTracker
+from nonlex.errors import NonlexError
+from nonlex.features.grid import HOP
+from nonlex.features.sets import FeatureSet
+from nonlex.features.sliding import NO_ROWS, Abreast, Sliding
+from nonlex.features.tracks import Extractor, Rows, TrackSettings
+
+# Receives the (frames, labels) probabilities as they become final.
+ScoreSink = Callable[[Floats], None]
+
+
+class _Follower:
+    """Follows one label, from raw scores to events."""
+
+    def __init__(self, head: Head, settings: TrackSettings) -> None:
+        smoothing = head.smoothing
+        self._smoother = Sliding(head.probabilities, before=smoothing.before, after=smoothing.after)
+        self._abreast = Abreast(3)
+        self._tracker: EventTracker | VoteTracker
+        self._segmenter = None
+        if isinstance(head.rules, VoteRules):
+            self._tracker = VoteTracker(head.label, head.rules)
+            self._segmenter = Extractor("vad", settings)
+        else:
+            self._tracker = EventTracker(head.label, head.rules)
+
+    def push(
+        self, scores: Floats, samples: Floats, audible: Array, last: bool
+    ) -> tuple[Floats, list[Event]]:
+        segments = self._segmenter.push(samples, last)[:, 0] if self._segmenter else audible
+        pieces = [self._smoother.push(scores, last), audible, segments]
+        probabilities, audible, segments = (p.ravel() for p in self._abreast.push(pieces))
+        # No classifier is trusted on digital silence.
+        probabilities = probabilities * audible
+        if not len(probabilities) and not last:
+            return probabilities, []
+        if isinstance(self._tracker, VoteTracker):
+            return probabilities, self._tracker.push(probabilities, segments)
+        return probabilities, self._tracker.push(probabilities, last)
+
+
+class Stream:
+    """Detection on audio that arrives piece by piece. Times count from the first sample."""
+
+    def __init__(
+        self,
+        features: FeatureSet,
+        heads: Sequence[Head],
+        settings: TrackSettings,
+        *,
+        rate_hz: float,
+        live: bool,
+        on_scores: ScoreSink | None = None,
+    ) -> None:
+        self._resampler = Resampler(rate_hz)
+        self._rows = Rows(HOP)
+        self._scorer = Scorer(features, [head.classifier for head in heads], settings, live)
+        self._followers = [_Follower(head, settings) for head in heads]
+        self._columns = Abreast(len(heads))
+        self._on_scores = on_scores
+        self._n_samples = 0
+        self._skipped = 0
+        self._started = self._closed = False
+
+    @property
+    def elapsed_s(self) -> float:
+        """How much audio has come in."""
+        return self._n_samples / RATE_HZ
+
+    def push(self, samples: Array) -> list[Event]:
+        """Take (samples,) or (samples, channels), and return the events that are now final."""
+        if self._closed:
+            raise NonlexError("This stream is closed. Start another with detector.stream().")
+        return self._advance(self._resampler.push(to_mono(samples)), last=False)
+
+    def close(self) -> list[Event]:
+        """End the stream, and return the remaining events."""
+        if self._closed:
+            return []
+        self._closed = True
+        return self._advance(self._resampler.close(), last=True)
+
+    def _advance(self, samples: Floats, last: bool) -> list[Event]:
+        self._n_samples += len(samples)
+        rows = self._rows.push(samples, last)
+        audible = rows.max(axis=1) > rows.min(axis=1)
+        if not self._started:
+            # Leading silence is passed over, so that it cannot move any window over the speech.
+            self._started = bool(audible.any())
+            silent = int(audible.argmax()) if self._started else len(rows)
+            self._skipped += silent
+            rows, audible = rows[silent:], audible[silent:]
+            if self._on_scores and silent:
+                self._on_scores(np.zeros((silent, len(self._followers)), np.float32))
+        if not self._started or not (len(rows) or last):
+            return []
+        samples = rows.ravel()
+        scores = self._scorer.push(samples, last)
+        columns, events = [], []
+        for i, follower in enumerate(self._followers):
+            own = scores[:, i] if len(scores) else NO_ROWS
+            probabilities, found = follower.push(own, samples, audible, last)
+            columns.append(probabilities)
+            events += found
+        if self._on_scores and len((ready := self._columns.push(columns))[0]):
+            self._on_scores(np.column_stack(ready))
+        return sorted(map(self._placed, events))
+
+    def _placed(self, event: Event) -> Event:
+        shift_s = self._skipped * HOP / RATE_HZ
+        end_s = min(event.end + shift_s, self._n_samples * 1000 // RATE_HZ / 1000)
+        return replace(event, start=round(event.start + shift_s, 3), end=round(end_s, 3))

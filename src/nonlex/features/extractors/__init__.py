@@ -1,0 +1,1 @@
+"""One module per base track. Each has a frozen `Settings` and `stage(settings, live)`."""

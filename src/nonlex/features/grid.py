@@ -1,0 +1,63 @@
+"""The 10 ms grid on which every feature, score and frame label lies.
+
+Frame i covers [i, i + 1) * 10 ms, and each analysis window is centred on its middle.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+from nonlex.annotations.events import IGNORE, Event
+from nonlex.arrays import Array, Floats
+from nonlex.audio import RATE_HZ
+
+HOP = 160
+HOP_S = HOP / RATE_HZ
+UNSCORED = -1
+
+
+def frame_count(n_samples: int) -> int:
+    return -(-n_samples // HOP)
+
+
+def centres(n_frames: int) -> Floats:
+    """The time of each frame in seconds."""
+    return (np.arange(n_frames) + 0.5) * HOP_S
+
+
+def boundary_s(frame: int) -> float:
+    """When `frame` begins."""
+    return frame * HOP / RATE_HZ
+
+
+def frames_within(start_s: float, end_s: float) -> slice:
+    """The frames whose centres lie in [start_s, end_s)."""
+    first, last = (max(0, math.ceil(round(t / HOP_S - 0.5, 6))) for t in (start_s, end_s))
+    return slice(first, last)
+
+
+def frame_truth(events: Iterable[Event], label: str, n_frames: int) -> Array:
+    """int8 per frame: 1 inside `label`, UNSCORED if only an `ignore` span covers it, else 0."""
+    truth = np.zeros(n_frames, np.int8)
+    # Ignored spans go first and the wanted label last, so that later writes win.
+    for event in sorted(events, key=lambda e: (e.label != IGNORE, e.label == label)):
+        value = UNSCORED if event.label == IGNORE else int(event.label == label)
+        truth[frames_within(event.start, event.end)] = value
+    return truth
+
+
+def as_rows(samples: Floats, width: int = HOP) -> Floats:
+    """Samples as (rows, width). Zeros complete the last row."""
+    missing = -len(samples) % width
+    return (np.pad(samples, (0, missing)) if missing else samples).reshape(-1, width)
+
+
+def onto_grid(values: Floats, stride: int) -> Floats:
+    """Interpolate (rows, ...) values that each cover `stride` frames onto the 10 ms grid."""
+    if stride == 1 or not len(values):
+        return values
+    position = np.clip((np.arange(len(values) * stride) + 0.5) / stride - 0.5, 0, len(values) - 1)
+    left = position.astype(int)
+    share = (position - left).astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
+    return values[left] * (1 - share) + values[np.minimum(left + 1, len(values) - 1)] * share

@@ -1,0 +1,49 @@
+"""Short digests of values, files and code. They decide what is computed again."""
+
+import ast
+import hashlib
+import json
+from functools import cache
+from pathlib import Path
+
+_SOURCE_ROOT = Path(__file__).parents[1]
+
+
+def of_value(value: object) -> str:
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:20]
+
+
+def of_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
+def module_path(module: str) -> Path:
+    return _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
+
+
+@cache
+def _parsed(path: Path) -> tuple[str, frozenset[Path]]:
+    """A file's digest without comments, docstrings and layout, and the nonlex files it imports."""
+    tree = ast.parse(path.read_bytes())
+    modules = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("nonlex"):
+            names = ["__init__", *(alias.name for alias in node.names)]
+            modules |= {str(node.module), *(f"{node.module}.{name}" for name in names)}
+        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[1:] if ast.get_docstring(node, clean=False) else node.body
+    modules.discard("nonlex.__init__")
+    return of_value(ast.dump(tree)), frozenset(p for p in map(module_path, modules) if p.is_file())
+
+
+@cache
+def of_code(path: Path) -> str:
+    """A digest of a Python file and of all the nonlex code that it imports, directly or not."""
+    seen, waiting = set(), [path]
+    while waiting:
+        if (current := waiting.pop()) not in seen:
+            seen.add(current)
+            waiting.extend(_parsed(current)[1])
+    return of_value(sorted(_parsed(file)[0] for file in seen))

@@ -1,0 +1,33 @@
+"""Decision-level fusion of several GMM pairs by LDA (Krikke and Truong, 4.3)."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nonlex.arrays import Floats
+from nonlex.models.gmm import GmmPair
+from nonlex.models.linear import Linear
+
+
+def fuser_input(log_likelihoods: Sequence[Floats], kind: str) -> Floats:
+    """From each set's (frames, 2): all the log-likelihoods ("lls"), or their ratios ("llr")."""
+    both = np.hstack(log_likelihoods)
+    return both if kind == "lls" else both[:, 0::2] - both[:, 1::2]
+
+
+def pair_outputs(pairs: Sequence[GmmPair], frames: Floats) -> list[Floats]:
+    """Each pair reads its own run of columns, in order."""
+    cuts = np.cumsum([pair.target.means.shape[1] for pair in pairs[:-1]], dtype=int)
+    columns = np.split(frames, cuts, axis=1)
+    return [pair.log_likelihoods(own) for pair, own in zip(pairs, columns, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class FusedGmm:
+    pairs: tuple[GmmPair, ...]
+    input: str
+    fuser: Linear
+
+    def score(self, frames: Floats) -> Floats:
+        return self.fuser.score(fuser_input(pair_outputs(self.pairs, frames), self.input))

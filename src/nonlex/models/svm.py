@@ -1,0 +1,150 @@
+"""RBF support vector machines (Brandt et al., 3.3), fitted by either solver and scored as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from nonlex.arrays import Array, Floats
+from nonlex.errors import NonlexError
+from nonlex.models.linear import scaling
+
+# C, and epsilon: the solver's stopping tolerance.
+Point = tuple[float, float]
+_KERNEL_BLOCK = 1 << 18
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """Standardising and PCA as one matrix."""
+
+    centre: Floats
+    matrix: Floats
+
+    def __call__(self, frames: Floats) -> Floats:
+        return (frames - self.centre) @ self.matrix
+
+
+def fit_projection(frames: Floats, variance: float | None) -> Projection:
+    """Standardise, and keep the principal components that hold this share of the variance."""
+    centre, spread = scaling(frames)
+    matrix = np.diag(1 / spread)
+    if variance is not None and np.ptp(frames, axis=0).any():
+        from sklearn.decomposition import PCA
+
+        pca = PCA(variance, svd_solver="covariance_eigh").fit((frames - centre) / spread)
+        matrix = matrix @ pca.components_.T
+    return Projection(centre.astype(np.float32), matrix.astype(np.float32))
+
+
+def _exponents(vectors: Floats, gamma: float) -> Floats:
+    """The matrix that takes [x, |x|^2, 1] to -gamma |x - v|^2 for every vector v."""
+    rows = [2 * vectors.T, -np.ones(len(vectors)), -np.square(vectors).sum(axis=1)]
+    return np.vstack(rows, dtype=np.float32) * np.float32(gamma)
+
+
+def _kernel(points: Floats, exponents: Floats) -> Floats:
+    columns = [points, np.square(points).sum(axis=1), np.ones(len(points), points.dtype)]
+    kernel = np.column_stack(columns) @ exponents
+    # Smaller values would become subnormal numbers, which slow the processor down.
+    np.maximum(kernel, -50, out=kernel)
+    return np.exp(kernel, out=kernel)
+
+
+@dataclass(frozen=True, eq=False)
+class Svm:
+    """`weights` is (vectors,), or (vectors, points) for a grid of SVMs that share one kernel."""
+
+    projection: Projection
+    vectors: Floats
+    weights: Floats
+    bias: Floats
+    gamma: float
+
+    @cached_property
+    def _exponents(self) -> Floats:
+        return _exponents(self.vectors, self.gamma)
+
+    def score(self, frames: Floats) -> Floats:
+        points = self.projection(frames)
+        scores = np.empty((len(points), *self.weights.shape[1:]), np.float32)
+        step = max(64, _KERNEL_BLOCK // max(1, len(self.vectors)))
+        for start in range(0, len(points), step):
+            block = slice(start, start + step)
+            scores[block] = _kernel(points[block], self._exponents) @ self.weights
+        return scores + self.bias
+
+    def point(self, index: int) -> "Svm":
+        """One SVM of a grid."""
+        used = self.weights[:, index] != 0
+        weights, bias = self.weights[used, index], self.bias[index : index + 1]
+        return replace(self, vectors=self.vectors[used], weights=weights, bias=bias)
+
+
+def _solve_sklearn(
+    points: Floats, signs: Array, gamma: float, grid: Sequence[Point]
+) -> tuple[Floats, Floats]:
+    from sklearn import config_context
+    from sklearn.svm import SVC
+
+    kernel = np.empty((len(points), len(points)))
+    exponents = _exponents(points, gamma)
+    for start in range(0, len(points), 128):
+        kernel[start : start + 128] = _kernel(points[start : start + 128], exponents)
+    weights, bias = np.zeros((len(points), len(grid))), np.zeros(len(grid))
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        for i, (c, epsilon) in enumerate(grid):
+            svc = SVC(kernel="precomputed", C=c, tol=epsilon, gamma=gamma, shrinking=False)
+            svc.fit(kernel, signs)
+            weights[svc.support_, i], bias[i] = svc.dual_coef_[0], svc.intercept_[0]
+    return weights, bias
+
+
+def _solve_dlib(
+    points: Floats, signs: Array, gamma: float, grid: Sequence[Point]
+) -> tuple[Floats, Floats]:
+    try:
+        import dlib
+    except ImportError as error:
+        raise NonlexError(
+            "svm.solver is dlib, which is not installed. "
+            "Use the environment in environment.yml, or set svm.solver to sklearn."
+        ) from error
+
+    rows = [tuple(row) for row in points.tolist()]
+    index = {row: i for i, row in enumerate(rows)}
+    samples = dlib.vectors([dlib.vector(list(row)) for row in rows])
+    labels = dlib.array(signs.astype(float).tolist())
+    weights, bias = np.zeros((len(points), len(grid))), np.zeros(len(grid))
+    for i, (c, epsilon) in enumerate(grid):
+        trainer = dlib.svm_c_trainer_radial_basis()
+        trainer.gamma, trainer.epsilon = gamma, epsilon
+        trainer.set_c(c)
+        decision = trainer.train(samples, labels)
+        for vector, alpha in zip(decision.basis_vectors, decision.alpha, strict=True):
+            weights[index[tuple(vector)], i] += alpha
+        bias[i] = -decision.b
+    return weights, bias
+
+
+SOLVERS = {"sklearn": _solve_sklearn, "dlib": _solve_dlib}
+
+
+def fit_svm_grid(
+    frames: Floats,
+    truth: Array,
+    gamma: float,
+    grid: Sequence[Point],
+    *,
+    variance: float | None = None,
+    solver: str = "sklearn",
+) -> Svm:
+    """One SVM for each point of the grid. Memory grows with the square of the frames."""
+    projection = fit_projection(frames, variance)
+    points = projection(frames).astype(np.float32)
+    weights, bias = SOLVERS[solver](points, np.where(truth == 1, 1, -1), gamma, grid)
+    used = weights.any(axis=1)
+    return Svm(
+        projection, points[used], weights[used].astype(np.float32), bias.astype(np.float32), gamma
+    )
