@@ -1,0 +1,142 @@
+"""Frames from the middle layers of a frozen Whisper encoder, one for every 20 ms."""
+
+import functools
+import hashlib
+import os
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+from numpy.lib.stride_tricks import sliding_window_view
+
+from nonlex.arrays import Floats
+from nonlex.errors import NonlexError
+from nonlex.features.encoder_weights import FOLDER_VARIABLE, PINS, WEIGHTS_FILE, read_weights
+from nonlex.features.sliding import Sliding, Stage, cores
+from nonlex.files import atomic
+
+_GRAPH_VERSION = 1  # Part of a cached graph's name: raise it when encoder_graph.py changes.
+_LONGEST_WINDOW = 1500  # Whisper has no position embedding beyond 30 s.
+_MOST_WORKERS = 8  # Each holds a window's activations, so memory grows with their number.
+_FFT, _HOP, _BANDS = 400, 160, 80
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`layers` count from 1. A window is (rows before, rows kept, rows after), of 20 ms each.
+
+    An empty `revision` becomes the one that nonlex pins for `model`. `folder` holds
+    model.safetensors, and stands in for the hub.
+    """
+
+    model: str = "openai/whisper-tiny"
+    revision: str = ""
+    layers: tuple[int, ...] = (2, 3)
+    folder: str | None = None
+    quantise: bool = True
+    window: tuple[int, ...] = (35, 300, 15)
+    live_window: tuple[int, ...] = (110, 4, 8)
+
+    def __post_init__(self) -> None:
+        for name in ("layers", "window", "live_window"):
+            object.__setattr__(self, name, tuple(getattr(self, name)))
+        if not self.revision:
+            if self.model not in PINS:
+                raise NonlexError(
+                    f"The encoder {self.model} needs a revision. "
+                    f"Give one, or choose {' or '.join(PINS)}."
+                )
+            object.__setattr__(self, "revision", PINS[self.model].revision)
+        if not self.layers or min(self.layers) < 1:
+            raise NonlexError(f"The encoder's layers are {self.layers}. Name some, from 1 up.")
+        for rows in (self.window, self.live_window):
+            if len(rows) != 3 or min(rows) < 0 or not rows[1] or sum(rows) > _LONGEST_WINDOW:
+                raise NonlexError(
+                    f"The encoder's window is {rows}. Give the rows before, kept and after, "
+                    f"at most {_LONGEST_WINDOW} in all."
+                )
+
+
+@functools.cache
+def _mel_filters() -> Floats:
+    """Slaney's scale, linear below 1 kHz, with triangles of equal area: (201, 80)."""
+    log_step = np.log(6.4) / 27
+    mels = np.linspace(0, 15 + np.log(8) / log_step, _BANDS + 2)
+    edges_hz = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp((mels - 15) * log_step))
+    bins_hz = np.linspace(0, 8000, _FFT // 2 + 1)
+    triangles = sliding_window_view(edges_hz, 3)
+    filters = [np.interp(bins_hz, edges, [0, 2 / np.ptp(edges), 0]) for edges in triangles]
+    return np.stack(filters, axis=1).astype(np.float32)
+
+
+def log_mel(rows: Floats) -> Floats:
+    """Whisper's input (80, 2n) for n rows of 320 samples, with even columns on the rows' middles.
+
+    The window's peak is moved to the level of ordinary speech, so that gain changes nothing. The
+    floor lies 70 dB below it, not Whisper's 80, which hides the rounding noise of quiet files.
+    """
+    samples = np.pad(rows.ravel(), (_FFT // 2 - _HOP, _FFT // 2))
+    taper = np.hanning(_FFT + 1)[:-1].astype(np.float32)
+    spectra = np.fft.rfft(sliding_window_view(samples, _FFT)[::_HOP] * taper)
+    bels = np.log10((spectra.real**2 + spectra.imag**2) @ _mel_filters() + 1e-20)
+    relative = np.maximum(bels - max(bels.max(), -12), -7)
+    return np.ascontiguousarray((relative.T + 4.9) / 4, dtype=np.float32)
+
+
+def _graph(settings: Settings, folder: Path | None) -> bytes:
+    """The serialised graph. The cached copy starts with its checksum, so that damage shows."""
+    identity: list[object] = [settings.model, settings.revision, settings.layers, settings.quantise]
+    if folder:
+        source = folder / WEIGHTS_FILE
+        if not source.is_file():
+            raise NonlexError(
+                f"{folder} has no {WEIGHTS_FILE}. Download it from "
+                f"https://huggingface.co/{settings.model}, or name another folder."
+            )
+        identity += [source.resolve(), source.stat().st_size, source.stat().st_mtime_ns]
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    path = platformdirs.user_cache_path("nonlex") / f"encoder-{_GRAPH_VERSION}-{key}.graph"
+    with suppress(OSError):
+        stored = path.read_bytes()
+        if (graph := stored[4:]) and stored[:4] == zlib.crc32(graph).to_bytes(4):
+            return graph
+
+    from nonlex.features.encoder_graph import build_graph
+
+    weights = read_weights(settings.model, settings.revision, folder, max(settings.layers))
+    graph = build_graph(weights, settings.layers, settings.quantise)
+    # A read-only home folder only makes the next start slower.
+    with suppress(NonlexError), atomic(path) as scratch:
+        scratch.write_bytes(zlib.crc32(graph).to_bytes(4) + graph)
+    return graph
+
+
+@functools.cache
+def _load(settings: Settings, folder: str | None) -> Callable[[Floats], Floats]:
+    # Read once, as the runtime loads. Without it the runtime reports its use to its makers.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Windows run side by side instead, which scales better and keeps results the same everywhere.
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 3
+    graph = _graph(settings, Path(folder).expanduser() if folder else None)
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return lambda rows: session.run(None, {"mel": log_mel(rows)[None]})[0][0]
+
+
+def load_encoder(settings: Settings) -> Callable[[Floats], Floats]:
+    """A function from one window of audio, (n, 320), to its frames, (n, dims)."""
+    return _load(settings, os.environ.get(FOLDER_VARIABLE) or settings.folder)
+
+
+def stage(settings: Settings, live: bool) -> Stage:
+    before, step, after = settings.live_window if live else settings.window
+    workers = 1 if live else min(cores(), _MOST_WORKERS)
+    return Sliding(load_encoder(settings), before=before, after=after, step=step, workers=workers)
