@@ -154,3 +154,16 @@ def load(model: str | os.PathLike[str] = "default") -> Detector:
     if not isinstance(detector, Detector) or detector.features not in SETS:
         raise NonlexError(f"{path} holds a model that this nonlex does not know. Upgrade nonlex.")
     return detector
+
+
+def detect(
+    audio: Audio,
+    rate_hz: float | None = None,
+    *,
+    model: str | os.PathLike[str] = "default",
+    labels: Iterable[str] | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    channel: int | None = None,
+) -> list[Event]:
+    """The events in a file, or in an array of samples with its `rate_hz`."""
+    return load(model).select(labels, threshold).detect(audio, rate_hz, channel=channel)

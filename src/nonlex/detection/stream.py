@@ -8,16 +8,16 @@ import numpy as np
 from nonlex.annotations.events import Event
 from nonlex.arrays import Array, Floats
 from nonlex.audio import RATE_HZ
-from nonlex.audio.resample import Resampler, to_mono
+from nonlex.audio.resample import Mixer, Resampler
 from nonlex.detection.head import Head
 from nonlex.detection.rules import EventTracker
 from nonlex.detection.scoring import Scorer
 from nonlex.detection.voting import VoteRules, VoteTracker
 from nonlex.errors import NonlexError
-from nonlex.features.grid import HOP
+from nonlex.features.grid import HOP, Rows
 from nonlex.features.sets import FeatureSet
 from nonlex.features.sliding import NO_ROWS, Abreast, Sliding
-from nonlex.features.tracks import Extractor, Rows, TrackSettings
+from nonlex.features.tracks import Extractor, TrackSettings
 
 # Receives the (frames, labels) probabilities as they become final.
 ScoreSink = Callable[[Floats], None]
@@ -66,7 +66,7 @@ class Stream:
         live: bool,
         on_scores: ScoreSink | None = None,
     ) -> None:
-        self._resampler = Resampler(rate_hz)
+        self._mixer, self._resampler = Mixer(), Resampler(rate_hz)
         self._rows = Rows(HOP)
         self._scorer = Scorer(features, [head.classifier for head in heads], settings, live)
         self._followers = [_Follower(head, settings) for head in heads]
@@ -85,7 +85,7 @@ class Stream:
         """Take (samples,) or (samples, channels), and return the events that are now final."""
         if self._closed:
             raise NonlexError("This stream is closed. Start another with detector.stream().")
-        return self._advance(self._resampler.push(to_mono(samples)), last=False)
+        return self._advance(self._resampler.push(self._mixer.push(samples)), last=False)
 
     def close(self) -> list[Event]:
         """End the stream, and return the remaining events."""

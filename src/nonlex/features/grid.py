@@ -53,6 +53,21 @@ def as_rows(samples: Floats, width: int = HOP) -> Floats:
     return (np.pad(samples, (0, missing)) if missing else samples).reshape(-1, width)
 
 
+class Rows:
+    """Cuts samples into rows of `width`, and keeps the remainder for the next push."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._rest: Floats = np.empty(0, np.float32)
+
+    def push(self, samples: Floats, last: bool = False) -> Floats:
+        # Concatenating copies, so the caller is free to reuse its buffer.
+        samples = np.concatenate([self._rest, samples], dtype=np.float32)
+        whole = len(samples) if last else len(samples) - len(samples) % self._width
+        self._rest = samples[whole:]
+        return as_rows(samples[:whole], self._width)
+
+
 def onto_grid(values: Floats, stride: int) -> Floats:
     """Interpolate (rows, ...) values that each cover `stride` frames onto the 10 ms grid."""
     if stride == 1 or not len(values):

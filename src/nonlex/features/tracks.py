@@ -5,12 +5,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from nonlex import fingerprints
 from nonlex.arrays import Floats
 from nonlex.errors import NonlexError
-from nonlex.features.grid import HOP, as_rows
+from nonlex.features.grid import HOP, Rows
 from nonlex.features.sliding import Stage
 
 Tracks = Mapping[str, Floats]
@@ -74,21 +72,6 @@ class Extractor:
 
     def push(self, samples: Floats, last: bool = False) -> Floats:
         return self._stage.push(self._rows.push(samples, last), last)
-
-
-class Rows:
-    """Cuts samples into rows of `width`, and keeps the remainder for the next push."""
-
-    def __init__(self, width: int) -> None:
-        self._width = width
-        self._rest: Floats = np.empty(0, np.float32)
-
-    def push(self, samples: Floats, last: bool = False) -> Floats:
-        # Concatenating copies, so the caller is free to reuse its buffer.
-        samples = np.concatenate([self._rest, samples], dtype=np.float32)
-        whole = len(samples) if last else len(samples) - len(samples) % self._width
-        self._rest = samples[whole:]
-        return as_rows(samples[:whole], self._width)
 
 
 def extract(name: str, samples: Floats, settings: TrackSettings | None = None) -> Floats:

@@ -1,0 +1,22 @@
+"""What training needs to know about one recording."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from nonlex.arrays import Array
+from nonlex.corpora.corpus import Recording
+from nonlex.features.grid import frame_truth
+from nonlex.features.tracks import Tracks
+
+
+@dataclass(frozen=True)
+class Example:
+    """`labels` are those that its corpus annotates. `tracks` loads its tracks when called."""
+
+    recording: Recording
+    labels: tuple[str, ...]
+    n_frames: int
+    tracks: Callable[[], Tracks]
+
+    def truth(self, label: str) -> Array:
+        return frame_truth(self.recording.events, label, self.n_frames)
