@@ -1,7 +1,9 @@
 """An annotation file as it is written, before tiers are picked and spellings become labels."""
 
 import math
+import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -9,7 +11,9 @@ from typing import NamedTuple
 from nonlex.errors import NonlexError
 
 MAX_FILE_BYTES = 100_000_000
+MAX_TIME_S = 48 * 3600
 _PROBLEMS_SHOWN = 10
+_NAMES_SHOWN = 5
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 
 
@@ -49,6 +53,12 @@ class Document:
                 entry.place,
                 f"the end, {entry.end:g}, is before the start, {entry.start:g}. Correct the times.",
             )
+        elif entry.end > MAX_TIME_S:
+            self.reject(
+                entry.place,
+                f"the end, {entry.end:g} s, is past the limit of {MAX_TIME_S // 3600} hours. "
+                "Are the times in milliseconds? Give seconds.",
+            )
         else:
             self.entries.append(entry)
 
@@ -65,22 +75,29 @@ def refuse(problems: list[str], advice: str = "") -> None:
         raise NonlexError("\n".join(lines))
 
 
-def read_bytes(path: Path) -> bytes:
+def listed(names: Sequence[str]) -> str:
+    """The first few names, for a message."""
+    rest = len(names) - _NAMES_SHOWN
+    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+
+
+def check_file(path: Path) -> None:
+    """Refuse a file that cannot be opened or is too large, before a parser meets it."""
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
+            size = file.seek(0, os.SEEK_END)
     except OSError as error:
-        raise NonlexError(f"{path}: {error.strerror}.") from error
-    if len(data) > MAX_FILE_BYTES:
+        raise NonlexError(f"{path}: {error.strerror or error}.") from error
+    if size > MAX_FILE_BYTES:
         raise NonlexError(f"{path} is over the limit of {MAX_FILE_BYTES // 10**6} MB. Split it.")
-    return data
 
 
 def read_text(path: Path) -> str:
     """UTF-8, UTF-16 or Windows-1252 text, with any line ends, as a string with newlines."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(read_bytes(path), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    check_file(path)
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:
         raise NonlexError(f"{path} is not a text file. Save it as text, in UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")

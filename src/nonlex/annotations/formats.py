@@ -30,7 +30,7 @@ class Format:
 
 FORMATS = {
     "csv": Format("csv_format", ".csv", many=True, other_suffixes=(".tsv",)),
-    "json": Format("json_format", ".json", many=True),
+    "json": Format("json_format", ".json", many=True, other_suffixes=(".jsonl",)),
     "textgrid": Format("textgrid", ".TextGrid", many=False),
     "elan": Format("elan", ".eaf", many=False),
     "audacity": Format("audacity", ".txt", many=False),

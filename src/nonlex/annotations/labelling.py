@@ -4,13 +4,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from nonlex.annotations.document import Document, Entry
+from nonlex.annotations.document import Document, Entry, listed
 from nonlex.annotations.events import IGNORE, Event
 from nonlex.errors import NonlexError
 
 _ALWAYS_LABELS = ("filler", "laughter", "confirmation")
 _PUNCTUATION = " .,;:!?…"
-_SPELLINGS_SHOWN = 8
 
 
 def folded(text: str) -> str:
@@ -41,6 +40,10 @@ class Labeller:
 
     def picks(self, tier: str | None) -> bool:
         return not self._tiers or tier is None or folded(tier) in self._tiers
+
+    def chosen(self, document: Document) -> dict[str, str | None]:
+        """The file's chosen tiers, with their speakers."""
+        return {tier: who for tier, who in (document.tiers or {}).items() if self.picks(tier)}
 
     def events(self, document: Document) -> Iterator[tuple[Entry, Event]]:
         """The entries that become events. A file that has none of the tiers gets a problem."""
@@ -92,8 +95,8 @@ class Labeller:
 def _parse_spellings(items: Sequence[str]) -> dict[str, str]:
     labels: dict[str, str] = {}
     for item in items:
-        label, _, listed = map(folded, item.partition("="))
-        spellings = [spelling for spelling in map(folded, listed.split(",")) if spelling]
+        label, _, typed = map(folded, item.partition("="))
+        spellings = [spelling for spelling in map(folded, typed.split(",")) if spelling]
         if not label or not spellings:
             raise NonlexError(f"Cannot read the spellings {item!r}. Write filler=eee,uh,um.")
         for spelling in spellings:
@@ -105,6 +108,4 @@ def _parse_spellings(items: Sequence[str]) -> dict[str, str]:
 
 
 def _tally(counts: Counter[str]) -> str:
-    shown = ", ".join(f"{text!r} ({n})" for text, n in counts.most_common(_SPELLINGS_SHOWN))
-    rest = len(counts) - _SPELLINGS_SHOWN
-    return f"{shown} and {rest} more" if rest > 0 else shown
+    return listed([f"{text!r} ({count})" for text, count in counts.most_common()])

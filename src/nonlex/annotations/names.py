@@ -14,7 +14,7 @@ def without_audio_suffix(name: str) -> str:
 
 
 class NameIndex:
-    """Finds a name as written, else the only one that differs in case, suffix or leading folders."""
+    """Finds a name as written, else the only one that differs in case, suffix or first folders."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = set(names)
@@ -22,22 +22,32 @@ class NameIndex:
     def find(self, name: str) -> str | None:
         if name in self._names:
             return name
-        parts = _parts(name)
-        alike = self._by_last_part.get(parts[-1], [])
-        matches = [known for known, own in alike if own == parts] or [
-            known for known, own in alike if own[-len(parts) :] == parts[-len(own) :]
-        ]
+        matches = self.alike(name)
         return matches[0] if len(matches) == 1 else None
 
+    def alike(self, name: str) -> list[str]:
+        parts = _parts(name)
+        matches = self._by_parts.get(parts) or self._by_ending.get(parts)
+        for skipped in range(1, len(parts)):
+            matches = matches or self._by_parts.get(parts[skipped:])
+        return sorted(matches or ())
+
     @cached_property
-    def _by_last_part(self) -> dict[str, list[tuple[str, list[str]]]]:
+    def _by_parts(self) -> dict[tuple[str, ...], list[str]]:
         index = defaultdict(list)
         for name in self._names:
-            parts = _parts(name)
-            index[parts[-1]].append((name, parts))
+            index[_parts(name)].append(name)
+        return index
+
+    @cached_property
+    def _by_ending(self) -> dict[tuple[str, ...], list[str]]:
+        index: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for parts, names in self._by_parts.items():
+            for skipped in range(1, len(parts)):
+                index[parts[skipped:]] += names
         return index
 
 
-def _parts(name: str) -> list[str]:
+def _parts(name: str) -> tuple[str, ...]:
     # RTTM has no spaces in names, and writes underscores for them.
-    return folded(without_audio_suffix(name)).replace(" ", "_").replace("\\", "/").split("/")
+    return tuple(folded(without_audio_suffix(name)).replace(" ", "_").replace("\\", "/").split("/"))

@@ -65,7 +65,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
                 )
         table = Table({name: header[place] for name, place in places.items()}, [], [])
         first, width = header[places[required[0]]], len(header)
-        for number, record in records:  # noqa: B020
+        for number, record in records:
             if not "".join(record).strip():
                 continue
             if "".join(record[width:]).strip():

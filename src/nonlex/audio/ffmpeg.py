@@ -80,7 +80,7 @@ def _on_timeline(
     position = 0
     converters: dict[tuple[str, str, int], av.AudioResampler] = {}
     for frame in frames:
-        gap = round((frame.time - origin_s) * rate_hz) - position if frame.pts is not None else 0
+        gap = round((frame.time - origin_s) * rate_hz) - position if frame.time is not None else 0
         if gap > (_JITTER_S * rate_hz if position else 0):
             check_duration((position + gap) / rate_hz)
             for done in range(0, gap, _PIECE_FRAMES):

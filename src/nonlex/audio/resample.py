@@ -4,9 +4,9 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+from nonlex.audio import RATE_HZ
 from nonlex.errors import NonlexError
 
-RATE_HZ = 16_000
 MIN_RATE_HZ = 8_000
 MAX_RATE_HZ = 768_000
 MAX_CHANNELS = 64

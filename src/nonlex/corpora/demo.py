@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from nonlex.annotations.events import Event
-from nonlex.audio.resample import RATE_HZ
+from nonlex.audio import RATE_HZ
 from nonlex.corpora.corpus import SYNTHETIC_MARKER, Recording
 from nonlex.corpora.synthesis import Phone, Voice, synthesise, white_noise
 from nonlex.corpora.tables import write_tables

@@ -40,7 +40,7 @@ class Draft:
             return None
 
     def add_events(self, document: Document, only: str | None = None) -> None:
-        """Give events to the recordings that they name, or to the `only` one that the file is for."""
+        """Give events to the recordings that they name, or all to the `only` one."""
         index = NameIndex([] if only else self.recordings)
         unknown = set()
         for entry, event in self.labeller.events(document):

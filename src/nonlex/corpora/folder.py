@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from nonlex.annotations.document import Document
+from nonlex.annotations.document import Document, listed
 from nonlex.annotations.formats import BY_SUFFIX
 from nonlex.annotations.labelling import folded
 from nonlex.annotations.names import NameIndex, without_audio_suffix
@@ -14,7 +14,6 @@ from nonlex.corpora.draft import Draft
 
 # Transcripts, subtitles, metadata and licences have these suffixes too.
 LOOSE_SUFFIXES = (".txt", ".json", ".vtt")
-_FILES_SHOWN = 5
 
 
 def file_name(path: Path, folder: Path) -> str:
@@ -37,8 +36,7 @@ def find_recordings(folder: Path, draft: Draft) -> None:
 
 def name_speaker(draft: Draft, name: str, document: Document | None = None) -> None:
     recording = draft.recordings[name]
-    tiers = (document.tiers if document else None) or {}
-    chosen = {tier: person for tier, person in tiers.items() if draft.labeller.picks(tier)}
+    chosen = draft.labeller.chosen(document) if document else {}
     try:
         speaker = draft.speakers.speaker(name, recording.path, tiers=chosen)
     except ValueError as error:
@@ -68,10 +66,12 @@ def read_annotation_files(folder: Path, draft: Draft) -> dict[str, Document]:
             draft.add_events(document, only=name)
             documents[name] = document
     bare = [
-        draft.recordings.pop(name).path for name in list(draft.recordings) if name not in paired
+        draft.recordings.pop(name).path.name
+        for name in list(draft.recordings)
+        if name not in paired
     ]
     if bare:
-        draft.notes.append(f"Left out, as no annotation file has its name: {_listed(bare)}.")
+        draft.notes.append(f"Left out, as no annotation file has its name: {listed(bare)}.")
     return documents
 
 
@@ -91,12 +91,7 @@ def _pair(folder: Path, draft: Draft) -> dict[str, list[Path]]:
         if name := beside[place] if place else by_name.find(own):
             paired[name].append(path)
         elif path.suffix.lower() not in LOOSE_SUFFIXES and own.lower() != "recordings":
-            orphans.append(path)
+            orphans.append(path.name)
     if orphans:
-        draft.notes.append(f"Left out, as no one recording has its name: {_listed(orphans)}.")
+        draft.notes.append(f"Left out, as no one recording has its name: {listed(orphans)}.")
     return paired
-
-
-def _listed(paths: list[Path]) -> str:
-    shown = ", ".join(path.name for path in paths[:_FILES_SHOWN])
-    return shown + (f" and {len(paths) - _FILES_SHOWN} more" if len(paths) > _FILES_SHOWN else "")

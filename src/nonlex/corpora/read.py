@@ -23,6 +23,7 @@ from nonlex.corpora.speakers import SpeakerRule
 from nonlex.corpora.tables import find_table, read_recordings
 from nonlex.errors import NonlexError
 
+MAX_LABELS = 50
 _DEFAULTS = CorpusOptions()
 
 
@@ -59,6 +60,11 @@ def inspect_corpus(
     checks.check_partitions(draft)
     durations = checks.check_audio(draft, missing) if probe_audio else {}
     corpus = finish(folder, draft)
+    if len(corpus.labels) > MAX_LABELS and not options.labels:
+        draft.problems.append(
+            f"{folder} has {len(corpus.labels)} different labels, which looks like a transcript. "
+            "Choose tiers, give spellings such as filler=uh,um, or list the labels."
+        )
     return Inspection(corpus, durations, draft.labeller.unmapped, draft.problems)
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import fft
 
-from nonlex.audio.resample import RATE_HZ
+from nonlex.audio import RATE_HZ
 
 _HOP = 256
 _WINDOW = np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP)).astype(np.float32)
@@ -112,9 +112,9 @@ def _tract(controls: list[np.ndarray], voice: Voice) -> np.ndarray:
         damping = np.float32(np.pi * bandwidth_hz / RATE_HZ) * np.sin(_ANGLES)
         return (cosine - centre) ** 2 + damping**2
 
-    loss = 1 + voice.tilt**2 - 2 * voice.tilt * cosine
+    loss = (1 + voice.tilt**2 - 2 * voice.tilt * cosine) * (1 + (frequency_hz / 3000) ** 4)
     for centre_hz in _UPPER_FORMANTS_HZ:
-        loss *= resonance(centre_hz * voice.tract**0.3, 400)
+        loss *= resonance(centre_hz, centre_hz / 10)
     for moving_hz, bandwidth_hz in zip(formants_hz, _BANDWIDTHS_HZ, strict=True):
         loss = loss * resonance(moving_hz * voice.tract, bandwidth_hz)
     loss *= 1 + nasality * (frequency_hz / 500) ** 2

@@ -86,7 +86,7 @@ def moved_audio(folder: Path, written: str) -> Path | None:
 
 
 def write_tables(folder: Path, recordings: Sequence[Recording]) -> None:
-    """Write both tables. Audio inside `folder` gets a relative path, so that the corpus can move."""
+    """Write both tables. Audio inside `folder` gets a relative path, so the corpus can move."""
 
     def save(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         with atomic(folder / name) as scratch:

@@ -103,8 +103,10 @@ def confirmation(rng: Random) -> Utterance:
 
 
 def short_word(rng: Random) -> Utterance:
-    """A word like "yeah" or "no", which stands alone as a confirmation does."""
-    onset, nasality, vowels = rng.choice(((_I, 0, (_E, _SCHWA)), (_N, 1, (_O, _U))))
+    """A word like "yeah", "no" or "me", which stands alone as a confirmation does."""
+    onset, nasality, vowels = rng.choice(
+        ((_I, 0, (_E, _SCHWA)), (_N, 1, (_O, _U)), (_M, 1, (_I, _I)))
+    )
     pitch, level = rng.uniform(0.9, 1.2), rng.uniform(0.6, 1.0)
     last = pitch * rng.uniform(0.8, 1.25)
     phones = [
@@ -115,5 +117,17 @@ def short_word(rng: Random) -> Utterance:
     return [(None, phones)]
 
 
+def hum(rng: Random) -> Utterance:
+    """A musing "hmm" or a surprised "oh": a confirmation's or a laugh's sound, but in one beat."""
+    formants, nasality, pitch = rng.choice(((_M, 1, 1.0), (_M, 1, 1.1), (_A, 0, 1.5)))
+    level, last = rng.uniform(0.45, 0.9), pitch * rng.uniform(0.8, 1.25)
+    noise = 0.0 if nasality else 0.25 * level
+    phones = [
+        Phone(rng.uniform(0.05, 0.12), formants, noise=0.12, nasality=nasality),
+        _voiced(rng, rng.uniform(0.25, 0.45), formants, level, (pitch, last), nasality, noise),
+    ]
+    return [(None, phones)]
+
+
 LABELLED: tuple[Callable[[Random], Utterance], ...] = (filler, laughter, confirmation)
-MIXTURE = (*LABELLED, filler, short_word, speech, speech)
+MIXTURE = (*LABELLED, filler, short_word, hum, speech, speech)

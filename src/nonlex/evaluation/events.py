@@ -74,11 +74,10 @@ def count_events(
     wanted = [event for event in reference if event.label == label]
     found = [event for event in predicted if event.label == label]
     ignored = _merged(event for event in reference if event.label == IGNORE)
-    counted, excused = found, []
-    if ignored:
-        counted = []
-        for event in found:
-            (excused if _mostly_inside(event, ignored) else counted).append(event)
+    counted: list[Event] = []
+    excused: list[Event] = []
+    for event in found:
+        (excused if ignored and _mostly_inside(event, ignored) else counted).append(event)
     pairs = match(wanted, counted + excused, criterion)
     false_alarms = len(counted) - sum(index < len(counted) for _, index in pairs)
     return Counts(len(pairs), false_alarms, len(wanted) - len(pairs))

@@ -1,0 +1,31 @@
+"""Audacity's label tracks: a start, an end and a text on each line."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nonlex.annotations.document import Document, Entry, read_text, seconds
+from nonlex.annotations.events import Annotation
+from nonlex.annotations.tiers import captions, split_channel
+
+
+def read(path: Path) -> Document:
+    document = Document(path, durations={None: None})
+    for row, line in enumerate(read_text(path).split("\n"), 1):
+        fields = line.split(maxsplit=2)
+        # A backslash starts the frequency range of the label above.
+        if not fields or fields[0] == "\\":
+            continue
+        start, end, text = (*fields, "", "")[:3]
+        try:
+            times = seconds(start, "start"), seconds(end, "end")
+        except ValueError as error:
+            hint = " If this is a table with a header, name it .tsv." if row == 1 else ""
+            document.reject(f"line {row}", f"{error}{hint}")
+        else:
+            text, channel = split_channel(text.strip())
+            document.add(Entry(*times, text, f"line {row}", channel=channel))
+    return document
+
+
+def write(results: Sequence[Annotation]) -> str:
+    return "".join(f"{start:.6f}\t{end:.6f}\t{text}\n" for start, end, text in captions(results))

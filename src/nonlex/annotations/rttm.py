@@ -1,0 +1,62 @@
+"""NIST's RTTM. Labels stand in the speaker field, where diarisation tools look for them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from nonlex.annotations.document import Document, Entry, decimal, number, read_text
+from nonlex.annotations.events import IGNORE, Annotation
+
+_NONE = "<NA>"
+# The field that holds each type's text. The other types describe structure, not sound.
+_TEXT_FIELD = {"SPEAKER": 7, "LEXEME": 5, "NON-LEX": 6, "NON-SPEECH": 6, "FILLER": 6}
+_STRUCTURE = {"SPKR-INFO", "SEGMENT", "NO_RT_METADATA", "EDIT", "IP", "SU", "CB", "A/P"}
+
+
+def read(path: Path) -> Document:
+    document = Document(path)
+    for row, line in enumerate(read_text(path).split("\n"), 1):
+        fields = line.split()
+        if fields and not fields[0].startswith((";", "#")) and fields[0].upper() not in _STRUCTURE:
+            try:
+                document.add(_entry(fields, f"line {row}"))
+            except ValueError as error:
+                document.reject(f"line {row}", error)
+    # The field is compulsory, so a file that says 1 throughout says nothing about channels.
+    if not any(entry.channel for entry in document.entries):
+        document.entries = [Entry(*entry[:6]) for entry in document.entries]
+    if not document.entries:
+        document.durations[None] = None
+    return document
+
+
+def _entry(fields: list[str], place: str) -> Entry:
+    kind = fields[0].upper()
+    if kind not in _TEXT_FIELD and kind != "NOSCORE":
+        raise ValueError(f"{fields[0]!r} is no RTTM type. Start the line with SPEAKER.")
+    if not 8 <= len(fields) <= 10:
+        raise ValueError(f"there are {len(fields)} fields, not 10. Names cannot hold spaces.")
+    start = number(fields[3], "start")
+    scored = len(fields) > 8 and fields[8].upper() != _NONE
+    return Entry(
+        start,
+        round(start + number(fields[4], "duration"), 9),
+        fields[_TEXT_FIELD[kind]] if kind in _TEXT_FIELD else IGNORE,
+        place,
+        fields[1],
+        number(fields[8], "confidence") if scored else None,
+        max(0, int(fields[2]) - 1) if fields[2].isdecimal() else None,
+    )
+
+
+def write(results: Sequence[Annotation]) -> str:
+    return "".join(
+        f"SPEAKER {_word(result.recording)} {(result.channel or 0) + 1} {decimal(event.start)} "
+        f"{decimal(event.duration)} {_NONE} {_NONE} {_word(event.label)} "
+        f"{_NONE if event.score is None else decimal(event.score)} {_NONE}\n"
+        for result in results
+        for event in result.events
+    )
+
+
+def _word(text: str) -> str:
+    return "_".join(text.split()) or "_"
