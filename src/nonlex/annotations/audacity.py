@@ -11,7 +11,7 @@ from nonlex.annotations.tiers import captions, split_channel
 def read(path: Path) -> Document:
     document = Document(path, durations={None: None})
     for row, line in enumerate(read_text(path).split("\n"), 1):
-        fields = line.split(maxsplit=2)
+        fields = _fields(line)
         # A backslash starts the frequency range of the label above.
         if not fields or fields[0] == "\\":
             continue
@@ -25,6 +25,15 @@ def read(path: Path) -> Document:
             text, channel = split_channel(text.strip())
             document.add(Entry(*times, text, f"line {row}", channel=channel))
     return document
+
+
+def _fields(line: str) -> list[str]:
+    """A spreadsheet may have quoted the fields, and a person may have typed spaces for tabs."""
+    if line.startswith('"'):
+        return [field.strip().strip('"') for field in line.split("\t", 2)]
+    if line.count("\t") >= 2 and line.strip():
+        return [field.strip() for field in line.split("\t", 2)]
+    return line.split(maxsplit=2)
 
 
 def write(results: Sequence[Annotation]) -> str:

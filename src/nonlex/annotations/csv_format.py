@@ -1,6 +1,8 @@
 """Events as CSV or TSV: one row each."""
 
+import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from nonlex.annotations.document import Document, Entry, decimal, number, seconds
@@ -14,6 +16,7 @@ def _with_units(*names: str) -> list[str]:
     return [name + unit for name in names for unit in units]
 
 
+_MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _FILE_HEADINGS = ("file", "filename", "file_name", "audio", "audio_path", "notated_path", "path")
 _COLUMNS = {
     "start": _with_units("start", "start_time", "onset", "begin", "begin_time", "tmin"),
@@ -31,6 +34,7 @@ def read(path: Path) -> Document:
     document = Document(path, problems=table.problems)
     names_files = table.headings.get("recording") in _FILE_HEADINGS
     start_unit, end_unit = (_per_second(table.headings[name]) for name in ("start", "end"))
+    unclear = _unclear_times({cells[name] for _, cells in table.rows for name in ("start", "end")})
     for row, cells in table.rows:
         place, recording = f"row {row}", cells.get("recording")
         try:
@@ -43,6 +47,12 @@ def read(path: Path) -> Document:
                 continue
             if not cells["label"]:
                 raise ValueError("the label is empty. Fill it in, or delete the row.")
+            for name in ("start", "end") if unclear else ():
+                if cells[name] in unclear:
+                    raise ValueError(
+                        f"the {name} is {cells[name]!r}, and other times have the other decimal "
+                        "mark. Use one mark, and none for thousands."
+                    )
             entry = Entry(
                 seconds(cells["start"], "start") / start_unit,
                 seconds(cells["end"], "end") / end_unit,
@@ -68,10 +78,20 @@ def channel_number(cell: str) -> int | None:
     """A `channel` cell. Raises ValueError with a message for users."""
     if not cell:
         return None
-    digits = cell.replace(",", ".").removesuffix(".0")
-    if not digits.isdecimal():
-        raise ValueError(f"the channel is {cell!r}. Write 0 for the first, 1 for the second.")
-    return int(digits)
+    with suppress(ValueError):
+        if (value := number(cell, "channel")) >= 0 and value.is_integer():
+            return int(value)
+    raise ValueError(f"the channel is {cell!r}. Write 0 for the first, 1 for the second.")
+
+
+def _unclear_times(times: set[str]) -> set[str]:
+    """1.234 may be over a thousand in a table that writes 0,5, and so may 1,234 beside 0.5."""
+    joined = "".join(times)
+    if "," not in joined or "." not in joined:
+        return set()
+    doubtful = set(filter(_MAYBE_THOUSANDS.fullmatch, times))
+    marks = {max(",.", key=time.rfind) for time in times - doubtful if "," in time or "." in time}
+    return {time for time in doubtful if marks != {time[-4]}}
 
 
 def _per_second(heading: str) -> int:

@@ -14,6 +14,8 @@ MAX_FILE_BYTES = 100_000_000
 MAX_TIME_S = 48 * 3600
 _PROBLEMS_SHOWN = 10
 _NAMES_SHOWN = 5
+# Thousands are set apart beyond doubt only where a different mark follows for the decimals.
+_GROUPED = re.compile(r"\d{1,3}([.,'\s])\d{3}(?:(?!\1)[.,]\d+|(?<=\s\d{3}))")
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]?\d(?:\.\d*)?)")
 
 
@@ -106,9 +108,10 @@ def read_text(path: Path) -> str:
 def number(cell: str, what: str) -> float:
     """A finite number with a decimal point or comma. Raises ValueError with a message for users."""
     try:
-        value = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        value = float(cell.replace(",", "."))
     except ValueError:
-        value = math.nan
+        grouped = _GROUPED.fullmatch(cell)
+        value = float(cell.replace(grouped[1], "").replace(",", ".")) if grouped else math.nan
     if not math.isfinite(value):
         found = f"{cell!r}, which is not a number" if cell else "empty"
         raise ValueError(f"the {what} is {found}. Write it like 12.5.")

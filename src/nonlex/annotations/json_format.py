@@ -17,7 +17,10 @@ _SPACE = re.compile(r"\s*")
 def read(path: Path) -> Document:
     document = Document(path)
     try:
-        items = list(_items(read_text(path)))
+        text = read_text(path)
+        if not text.strip() and path.suffix.lower() == ".json":
+            raise NonlexError(f"{path} is empty. Write [] if there are no events.")
+        items = list(_items(text))
     except (json.JSONDecodeError, RecursionError) as error:
         raise NonlexError(f"{path} is not valid JSON ({error}). Correct it.") from error
     for index, item in enumerate(items, 1):

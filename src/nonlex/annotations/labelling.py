@@ -9,12 +9,12 @@ from nonlex.annotations.events import IGNORE, Event
 from nonlex.errors import NonlexError
 
 _ALWAYS_LABELS = ("filler", "laughter", "confirmation")
-_PUNCTUATION = " .,;:!?…"
+_PUNCTUATION = " .,;:!?"
 
 
 def folded(text: str) -> str:
     """Text without differences of case, spacing or the way that accents are encoded."""
-    return " ".join(unicodedata.normalize("NFC", text).lower().split())
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split())
 
 
 class Labeller:
@@ -85,7 +85,9 @@ class Labeller:
     def _label(self, text: str) -> str | None:
         if text not in self._cache:
             key = folded(text)
-            label = self._labels.get(key) or self._labels.get(key.strip(_PUNCTUATION))
+            if key not in self._labels:
+                key = key.strip(_PUNCTUATION) or key
+            label = self._labels.get(key)
             if label and self.listed and label not in (*self.listed, IGNORE):
                 label = None
             self._cache[text] = label or (key if self._open and key else None)

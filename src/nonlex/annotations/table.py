@@ -56,7 +56,7 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
     """
     text = read_text(path)
     try:
-        number, header, records = _find_header(path, text, columns, required)
+        number, header, delimiter, records = _find_header(path, text, columns, required)
         places = _places(header, columns)
         for place in places.values():
             if header.count(header[place]) > 1:
@@ -66,7 +66,13 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
         table = Table({name: header[place] for name, place in places.items()}, [], [])
         first, width = header[places[required[0]]], len(header)
         for number, record in records:
-            if not "".join(record).strip():
+            if not (joined := "".join(record).strip()):
+                continue
+            if "\n" in joined and _swallows_rows(record, delimiter, width):
+                table.problems.append(
+                    f"{path}, row {number}: a quotation mark is left open, and takes in the rows "
+                    "below. Close or remove it."
+                )
                 continue
             if "".join(record[width:]).strip():
                 table.problems.append(
@@ -86,6 +92,12 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
     return table
 
 
+def _swallows_rows(record: list[str], delimiter: str, width: int) -> bool:
+    """Whether a later line of some cell looks like a whole row: as wide, and with figures."""
+    lines = (line for cell in record for line in cell.split("\n")[1:])
+    return any(line.count(delimiter) >= width - 1 and re.search(r"\d", line) for line in lines)
+
+
 def _as_typed(cell: str) -> str:
     return (cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell).strip()
 
@@ -100,7 +112,7 @@ def _places(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str
 
 def _find_header(
     path: Path, text: str, columns: Mapping[str, Sequence[str]], required: Sequence[str]
-) -> tuple[int, list[str], Iterator[tuple[int, list[str]]]]:
+) -> tuple[int, list[str], str, Iterator[tuple[int, list[str]]]]:
     """The header shows the delimiter too: only the right one splits it into the known names."""
     fewest_missing = list(required)
     for delimiter in _DELIMITERS:
@@ -110,7 +122,7 @@ def _find_header(
             header = [heading_key(cell) for cell in record]
             missing = [name for name in required if not set(columns[name]) & set(header)]
             if not missing:
-                return number, header, records
+                return number, header, delimiter, records
             fewest_missing = min(fewest_missing, missing, key=len)
     raise NonlexError(
         f"{path}: no column is headed {' or '.join(map(repr, fewest_missing))}. "

@@ -40,7 +40,7 @@ def _as_praat_writes_it(path: Path) -> str:
     try:
         grid = parselmouth.read(str(path))
     except parselmouth.PraatError as error:
-        cause = str(error).splitlines()[0]
+        cause = str(error).splitlines()[0] if path.stat().st_size else "It is empty."
         raise NonlexError(f"{path}: Praat cannot read it. {cause} Save it again.") from error
     if not isinstance(grid, parselmouth.TextGrid):
         raise NonlexError(f"{path} holds a {grid.class_name}. Save a TextGrid in its place.")

@@ -1,5 +1,7 @@
 """MP3, M4A and the sound tracks of videos, through PyAV."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
@@ -18,6 +20,8 @@ _OPTIONS = {
     "mpeg,mpegts,mxf,nistsphere,ogg,w64,wav,wv",
     "protocol_whitelist": "none",
 }
+_XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x01\x03\x07\x0f](....)", re.DOTALL)
+_TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _PIECE_FRAMES = 1 << 16
 # Containers round timestamps, and count an encoder's padding in a track's length.
 _JITTER_S = 0.05
@@ -26,7 +30,7 @@ _PADDING_S = 0.25
 
 def open_source(file: BinaryIO, stack: ExitStack) -> Source:
     """Open the default sound track. Time 0 is where a player starts, be it picture or sound."""
-    file.seek(0)
+    mp3_frames = _mp3_frame_count(file)
     try:
         container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
         stack.enter_context(container)
@@ -36,7 +40,7 @@ def open_source(file: BinaryIO, stack: ExitStack) -> Source:
             container.streams.audio,
             key=lambda track: bool(track.disposition & av.stream.Disposition.default),
         )
-        frames = container.decode(stream)
+        frames = _decoded(container, stream)
         first = next(frames, None)
     except (av.FFmpegError, OSError) as error:
         raise NonlexError(
@@ -48,16 +52,45 @@ def open_source(file: BinaryIO, stack: ExitStack) -> Source:
     origin_s = first.time or 0.0
     if len(container.streams) > 1 and container.format.name != "mp3":
         origin_s = min(origin_s, max(0, container.start_time or 0) / av.time_base)
-    end_s = _declared_end_s(container, stream, origin_s)
-    info = AudioInfo(first.sample_rate, first.layout.nb_channels, end_s or 0.0)
-    pieces = _pieces(_on_timeline(chain([first], frames), first, origin_s), info)
-    return Source(info, pieces)
+    end_s = least_s = _declared_end_s(container, stream, origin_s) or 0.0
+    if container.format.name == "mp3":
+        # FFmpeg goes by the bit rate if the header has no count, or other bytes follow the sound.
+        least_s = mp3_frames * stream.codec_context.frame_size / first.sample_rate
+        end_s = end_s if least_s and abs(end_s - least_s) < _PADDING_S else 0.0
+    arrays = _on_timeline(chain([first], frames), first, origin_s)
+    info = AudioInfo(first.sample_rate, first.layout.nb_channels, end_s)
+    return Source(info, _pieces(arrays, first.sample_rate, least_s))
+
+
+def _mp3_frame_count(file: BinaryIO) -> int:
+    """The count in an MP3's Xing header, which follows any ID3 tag; 0 if there is none."""
+    file.seek(0)
+    if (tag := file.read(10)).startswith(b"ID3"):
+        file.seek(sum(byte << 7 * (3 - index) for index, byte in enumerate(tag[6:])), os.SEEK_CUR)
+    header = _XING.search(file.read(4096))
+    file.seek(0)
+    return int.from_bytes(header[1], "big") if header else 0
+
+
+def _decoded(container: InputContainer, stream: av.AudioStream) -> Iterator[av.AudioFrame]:
+    """Bytes that are not sound do no harm after the end, or as a tag between two joined MP3s."""
+    failure = None
+    for packet in container.demux(stream):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError as error:
+            if not bytes(packet).startswith(_TAGS):
+                failure = error
+            continue
+        if frames and failure:
+            raise failure
+        yield from frames
 
 
 def _declared_end_s(
     container: InputContainer, stream: av.AudioStream, origin_s: float
 ) -> float | None:
-    """Where the file says that the track ends, or None where FFmpeg could only estimate it."""
+    """Where the track ends, or None in a format that does not say."""
     name = container.format.name
     if "matroska" in name:
         if clock := stream.metadata.get("DURATION"):
@@ -65,8 +98,7 @@ def _declared_end_s(
             return 3600 * hours + 60 * minutes + seconds - origin_s
         if container.duration and len(container.streams) == 1:
             return container.duration / av.time_base - origin_s
-    # An MP3 states its length in the same header that gives the encoder's delay.
-    stated = "mov" in name or name == "flac" or (name == "mp3" and stream.start_time)
+    stated = name.split(",")[0] in ("mov", "mp3", "flac", "nistsphere")
     if stated and stream.duration and stream.time_base:
         return float(((stream.start_time or 0) + stream.duration) * stream.time_base) - origin_s
     return None
@@ -95,7 +127,7 @@ def _on_timeline(
             yield converted.to_ndarray()
 
 
-def _pieces(arrays: Iterator[np.ndarray], info: AudioInfo) -> Iterator[np.ndarray]:
+def _pieces(arrays: Iterator[np.ndarray], rate_hz: int, least_s: float) -> Iterator[np.ndarray]:
     waiting: list[np.ndarray] = []
     decoded = passed_on = 0
     try:
@@ -106,7 +138,7 @@ def _pieces(arrays: Iterator[np.ndarray], info: AudioInfo) -> Iterator[np.ndarra
                 yield np.concatenate(waiting, axis=1).T
                 waiting, passed_on = [], decoded
     except av.FFmpegError as error:
-        raise damaged(f"decoding fails after {decoded / info.rate_hz:.1f} s") from error
-    check_complete(decoded / info.rate_hz, info.duration_s, _PADDING_S)
+        raise damaged(f"decoding fails after {decoded / rate_hz:.1f} s") from error
+    check_complete(decoded / rate_hz, least_s, _PADDING_S)
     if waiting:
         yield np.concatenate(waiting, axis=1).T

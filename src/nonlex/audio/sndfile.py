@@ -7,14 +7,17 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
+from nonlex.audio import ogg
 from nonlex.audio.source import AudioInfo, Source, check_complete, damaged
 
-_SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b".snd", b"NIST")
+_SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"OggS", b"FORM", b".snd")
 _PIECE_FRAMES = 1 << 16
 _UNKNOWN_FRAMES = 1 << 62
 # Programs that write to a pipe put a size of about 2 or 4 GiB in the header.
 _PLACEHOLDER_BYTES = (range(0x7F000000, 0x80001000), range(0xFFFF0000, 1 << 32))
-_SHORT_CHUNK = re.compile(r"^ *(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", re.MULTILINE)
+_SHORT_CHUNK = re.compile(r"(?i)(?:data|ssnd|riff|form)(?: size)? *: (\d+) \(should be (\d+)\)")
+# Careless writers count a header or a pad byte twice.
+_SLACK_BYTES = 64
 
 
 class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
@@ -27,11 +30,11 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
 def open_source(file: BinaryIO) -> Source | None:
     """Return None for a file that FFmpeg should read.
 
-    That includes MP3: libsndfile guesses the length of one without a header, and stops there.
+    libsndfile would stop early in joined Ogg files, and in an MP3 that states no length.
     """
     signature = file.read(4)
     file.seek(0)
-    if signature not in _SIGNATURES:
+    if signature not in _SIGNATURES or (signature == b"OggS" and ogg.count_streams(file) != 1):
         return None
     try:
         sound = _Sequential(file)
@@ -47,17 +50,20 @@ def open_source(file: BinaryIO) -> Source | None:
 def _check_log(log: str) -> None:
     """libsndfile opens a truncated file as a shorter one, and says so only in its log."""
     for declared, found in (map(int, sizes) for sizes in _SHORT_CHUNK.findall(log)):
-        if declared > found + 1 and not any(declared in sizes for sizes in _PLACEHOLDER_BYTES):
+        placeholder = any(declared in sizes for sizes in _PLACEHOLDER_BYTES)
+        if declared > found + _SLACK_BYTES and not placeholder:
             raise damaged(f"it holds {found} of the {declared} bytes that it declares")
-    if re.search("lacks an end-of-stream|Junk after the last page", log):
-        raise damaged("its last page is missing")
 
 
 def _pieces(sound: soundfile.SoundFile) -> Iterator[np.ndarray]:
     frames = 0
     with sound:
         try:
-            while len(piece := sound.read(_PIECE_FRAMES, dtype="float32", always_2d=True)):
+            # Asking for more than is declared would run the decoder into a trailing tag.
+            while wanted := min(_PIECE_FRAMES, sound.frames - frames):
+                piece = sound.read(wanted, dtype="float32", always_2d=True)
+                if not len(piece):
+                    break
                 frames += len(piece)
                 yield piece
         except soundfile.LibsndfileError as error:

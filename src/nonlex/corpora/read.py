@@ -2,12 +2,13 @@
 
 import os
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from nonlex.annotations.document import refuse
 from nonlex.annotations.events import IGNORE, in_order
-from nonlex.annotations.labelling import Labeller
+from nonlex.annotations.labelling import Labeller, folded
 from nonlex.corpora import checks
 from nonlex.corpora.corpus import (
     EVENTS_FILE,
@@ -97,8 +98,21 @@ def draft_corpus(folder: Path, options: CorpusOptions) -> Draft:
     if options.speaker_from and not listing:
         for name in draft.recordings:
             name_speaker(draft, name, documents.get(name))
+    _unify_spellings(draft)
     draft.problems += labeller.problems()
     return draft
+
+
+def _unify_spellings(draft: Draft) -> None:
+    """Taken for two people, "Ana" and "ana" could land on both sides of a split."""
+    for column in ("speaker", "group"):
+        first: dict[str, str] = {}
+        typed = dict.fromkeys(getattr(recording, column) for recording in draft.recordings.values())
+        usual = {who: first.setdefault(folded(who), who) for who in typed if who}
+        if len(first) < len(usual):
+            for name, recording in draft.recordings.items():
+                changed: dict[str, Any] = {column: usual.get(getattr(recording, column))}
+                draft.recordings[name] = replace(recording, **changed)
 
 
 def finish(folder: Path, draft: Draft) -> Corpus:

@@ -1,0 +1,89 @@
+import numpy as np
+import pytest
+
+from nonlex.audio.resample import Mixer, Resampler, to_mono
+from nonlex.errors import NonlexError
+
+
+def tone(rate_hz, seconds, hz=440):
+    return np.sin(2 * np.pi * hz * np.arange(round(rate_hz * seconds)) / rate_hz).astype("f4")
+
+
+def resampled(pieces, rate_hz):
+    resampler = Resampler(rate_hz)
+    return np.concatenate([*map(resampler.push, pieces), resampler.close()])
+
+
+@pytest.mark.parametrize("rate_hz", [8000, 11025, 16000, 44100, 48000, 96000])
+def test_a_tone_keeps_its_phase_however_it_is_cut(rate_hz):
+    samples = tone(rate_hz, 20)
+    whole = resampled([samples], rate_hz)
+    cuts = np.sort(np.random.default_rng(0).integers(0, len(samples), 300))
+    np.testing.assert_array_equal(resampled(np.split(samples, [0, 1, *cuts]), rate_hz), whole)
+    np.testing.assert_allclose(whole[500:-500], tone(16000, 20)[500:-500], atol=1e-3)
+
+
+@pytest.mark.parametrize("rate_hz", [8000, 11025, 22050, 44100, 48000])
+def test_little_audio_is_held_back(rate_hz):
+    resampler, given, returned = Resampler(rate_hz), 0, 0
+    for piece in np.array_split(tone(rate_hz, 2), 200):
+        given += len(piece)
+        returned += len(resampler.push(piece))
+        assert given / rate_hz - returned / 16000 < (0.125 if rate_hz < 16000 else 0.05)
+
+
+def test_sound_above_8_khz_does_not_fold_down():
+    assert np.abs(resampled([tone(48000, 1, 9000)], 48000)[500:-500]).max() < 1e-3
+
+
+@pytest.mark.parametrize("rate_hz", [0, -1, 7999, 10**7, float("nan")])
+def test_impossible_rates_are_refused(rate_hz):
+    with pytest.raises(NonlexError, match="sample rate"):
+        Resampler(rate_hz)
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [
+        np.array([-32768, 0, 16384], "i2"),
+        np.array([-(2**31), 0, 2**30], "i4"),
+        np.array([0, 128, 192], "u1"),
+        [-1.0, 0.0, 0.5],
+    ],
+)
+def test_samples_are_scaled_by_their_type(samples):
+    mono = to_mono(samples)
+    assert (mono.dtype, mono.tolist()) == (np.float32, [-1, 0, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("gains", "expected"), [((1, 1), 1), ((1, -1), 1), ((0, 1), 0.5), ((0, 1, -1, 0), 0.5)]
+)
+def test_mixing_loses_no_channel(gains, expected):
+    samples = tone(16000, 0.5)
+    np.testing.assert_allclose(to_mono(np.outer(samples, gains)), expected * samples, atol=1e-6)
+
+
+def test_an_inverted_channel_stays_inverted_through_silence():
+    samples, mixer = tone(16000, 0.1), Mixer()
+    mixer.push(np.outer(samples, (1, -1)))
+    mixer.push(np.zeros((100, 2)))
+    np.testing.assert_allclose(mixer.push(np.outer(samples, (0, -1))), samples / 2)
+    np.testing.assert_allclose(mixer.push(np.outer(samples, (1, 1))), samples)
+
+
+@pytest.mark.parametrize(
+    ("samples", "channel", "message"),
+    [
+        (np.zeros((2, 16000)), None, "transpose"),
+        (np.zeros((4, 4, 4)), None, "shape"),
+        (np.array([0, np.nan]), None, "NaN"),
+        (np.array([0, np.inf]), None, "infinite"),
+        (np.array([1, 2], "i8"), None, "full scale"),
+        (np.zeros((9, 2)), 2, "no channel 2"),
+        (np.zeros((9, 2)), -1, "no channel -1"),
+    ],
+)
+def test_bad_arrays_get_a_message(samples, channel, message):
+    with pytest.raises(NonlexError, match=message):
+        to_mono(samples, channel)
