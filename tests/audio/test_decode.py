@@ -155,10 +155,12 @@ def test_a_wav_file_written_to_a_pipe_is_read_whole(forms, tmp_path, size):
     np.testing.assert_array_equal(read(tmp_path / "piped.wav"), read(forms / "16.wav"))
 
 
-def test_the_contents_count_and_not_the_name(forms, tmp_path):
-    path = tmp_path / "http: é {a}.wav"
-    path.write_bytes((forms / "a.m4a").read_bytes())
-    np.testing.assert_array_equal(read(path), read(forms / "a.m4a"))
+@pytest.mark.parametrize("form", ["a.m4a", "16.wav"])
+@pytest.mark.parametrize("name", ["http: é {a}.flac", "a.raw", "-"])
+def test_the_contents_count_and_not_the_name(forms, tmp_path, monkeypatch, form, name):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / name).write_bytes((forms / form).read_bytes())
+    np.testing.assert_array_equal(read(name), read(forms / form))
 
 
 def test_a_playlist_is_not_followed(forms):

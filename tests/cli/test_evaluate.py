@@ -70,6 +70,15 @@ def test_a_missing_prediction_file_counts_as_misses(evaluate):
     assert "all missed, as the predictions lack them: b." in notes
 
 
+def test_a_table_with_only_a_header_is_a_recording_with_no_events(evaluate):
+    files = {
+        "r/a.csv": HEADER + "a,1,2,filler",
+        "r/b.csv": HEADER,
+        "p.csv": HEADER + "b,1,2,filler",
+    }
+    assert evaluate("r", "p.csv", files=files)[0] == {"filler": [0, 1, 1]}
+
+
 def test_the_reference_s_tiers_need_not_be_in_the_predictions(evaluate):
     files = {
         "talk.csv": "tier,start,end,text\nwords,1,2,um\nphones,1,1.5,uh\n",

@@ -127,6 +127,15 @@ def test_two_annotation_files_for_one_recording_are_refused(tmp_path):
         read_corpus(tmp_path)
 
 
+def test_a_wav_file_stands_for_the_video_beside_it(tmp_path):
+    audio(tmp_path / "a.wav")
+    (tmp_path / "a.mp4").touch()
+    annotate(tmp_path / "a", UH, "elan")
+    corpus = read_corpus(tmp_path)
+    assert [recording.path.name for recording in corpus.recordings] == ["a.wav"]
+    assert "a.mp4" in corpus.notes[0]
+
+
 @pytest.fixture
 def transcribed(tmp_path):
     audio(tmp_path / "s07_talk.wav")
@@ -143,7 +152,7 @@ def test_tiers_and_spellings_are_applied_and_the_rest_is_reported(transcribed):
     assert [note.partition(": ")[2] for note in corpus.notes] == [
         "'so' (1).",
         "'notes' (1).",
-        "1 annotations.",
+        "1.",
     ]
 
 

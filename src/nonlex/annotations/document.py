@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nonlex.errors import NonlexError
 
-MAX_FILE_BYTES = 100_000_000
+MAX_FILE_BYTES = 50_000_000
 MAX_TIME_S = 48 * 3600
 _PROBLEMS_SHOWN = 10
 _NAMES_SHOWN = 5

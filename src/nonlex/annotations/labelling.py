@@ -79,7 +79,7 @@ class Labeller:
         if self._unpicked:
             notes.append(f"Left out, as the tier was not chosen: {_tally(self._unpicked)}.")
         if self._points:
-            notes.append(f"Left out, as a point has no duration: {self._points} annotations.")
+            notes.append(f"Left out, as points with no duration: {self._points}.")
         return notes
 
     def _label(self, text: str) -> str | None:

@@ -56,7 +56,8 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
     """
     text = read_text(path)
     try:
-        number, header, delimiter, records = _find_header(path, text, columns, required)
+        number, typed, delimiter, records = _find_header(path, text, columns, required)
+        header = list(map(heading_key, typed))
         places = _places(header, columns)
         for place in places.values():
             if header.count(header[place]) > 1:
@@ -64,7 +65,8 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
                     f"{path}, row {number}: two columns are headed {header[place]!r}. Rename one."
                 )
         table = Table({name: header[place] for name, place in places.items()}, [], [])
-        first, width = header[places[required[0]]], len(header)
+        key, width = places[required[0]], len(header)
+        first = typed[key].strip().lower()
         for number, record in records:
             if not (joined := "".join(record).strip()):
                 continue
@@ -81,11 +83,9 @@ def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Seque
                 )
                 continue
             record += [""] * (width - len(record))
-            cells = {name: _as_typed(record[place]) for name, place in places.items()}
-            repeats_header = cells[required[0]][:1].lower() == first[:1] and header == [
-                heading_key(cell) for cell in record
-            ]
-            if not repeats_header:
+            # Tables that were joined repeat their header.
+            if record[key].strip().lower() != first or list(map(heading_key, record)) != header:
+                cells = {name: _as_typed(record[place]) for name, place in places.items()}
                 table.rows.append((number, cells))
     except csv.Error as error:
         raise NonlexError(f"{path}: not a table ({error}). Check its quotation marks.") from error
@@ -122,7 +122,7 @@ def _find_header(
             header = [heading_key(cell) for cell in record]
             missing = [name for name in required if not set(columns[name]) & set(header)]
             if not missing:
-                return number, header, delimiter, records
+                return number, record, delimiter, records
             fewest_missing = min(fewest_missing, missing, key=len)
     raise NonlexError(
         f"{path}: no column is headed {' or '.join(map(repr, fewest_missing))}. "

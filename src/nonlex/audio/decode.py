@@ -46,7 +46,7 @@ def read(path: str | Path, channel: int | None = None) -> np.ndarray:
 
 def probe(path: str | Path) -> AudioInfo:
     """Read the header, and the sound itself only if the header gives no length."""
-    with _opened(path) as (info, pieces):
+    with _opened(path, header_only=True) as (info, pieces):
         if info.duration_s:
             return info
         return replace(info, duration_s=sum(map(len, pieces)) / info.rate_hz)
@@ -64,7 +64,7 @@ def _converted(path: str | Path, channel: int | None) -> Iterator[np.ndarray]:
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[Source]:
+def _opened(path: str | Path, *, header_only: bool = False) -> Iterator[Source]:
     """Open a recording, and put its path in front of whatever goes wrong with it."""
     try:
         with ExitStack() as stack:
@@ -73,7 +73,7 @@ def _opened(path: str | Path) -> Iterator[Source]:
                 raise NonlexError("This is a pipe. Save it as a file, or use `nonlex stream`.")
             if not file.peek(1):
                 raise NonlexError("The file is empty. Copy or export it again.")
-            source = sndfile.open_source(file)
+            source = sndfile.open_source(file, header_only=header_only)
             if source is None:
                 from nonlex.audio import ffmpeg
 

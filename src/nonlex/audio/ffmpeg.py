@@ -93,8 +93,8 @@ def _declared_end_s(
     """Where the track ends, or None in a format that does not say."""
     name = container.format.name
     if "matroska" in name:
-        if clock := stream.metadata.get("DURATION"):
-            hours, minutes, seconds = map(float, clock.split(":"))
+        if clock := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):
+            hours, minutes, seconds = map(float, clock.groups())
             return 3600 * hours + 60 * minutes + seconds - origin_s
         if container.duration and len(container.streams) == 1:
             return container.duration / av.time_base - origin_s

@@ -67,7 +67,8 @@ class Mixer:
                 self._signs[index] *= -1
                 added *= -1
             total += added
-        return total / np.float32(channels)
+        total /= np.float32(channels)
+        return total
 
 
 def to_mono(samples: ArrayLike, channel: int | None = None) -> np.ndarray:
@@ -77,8 +78,11 @@ def to_mono(samples: ArrayLike, channel: int | None = None) -> np.ndarray:
 
 def _cancels(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether adding two signals loses over half of their power, DC offsets aside."""
-    first, second = first - first.mean(), second - second.mean()
-    return -4 * float(first @ second) > float(first @ first) + float(second @ second)
+    first_sum, second_sum, count = float(first.sum()), float(second.sum()), len(first)
+    shared = float(first @ second) - first_sum * second_sum / count
+    if shared >= 0:
+        return False
+    return -4 * shared > count * float(first.var() + second.var())
 
 
 def _as_frames(samples: ArrayLike) -> np.ndarray:

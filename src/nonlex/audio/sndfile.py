@@ -1,7 +1,9 @@
 """WAV, FLAC, Ogg, AIFF and their like, through libsndfile."""
 
+import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -27,7 +29,7 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
         return False
 
 
-def open_source(file: BinaryIO) -> Source | None:
+def open_source(file: BinaryIO, *, header_only: bool) -> Source | None:
     """Return None for a file that FFmpeg should read.
 
     libsndfile would stop early in joined Ogg files, and in an MP3 that states no length.
@@ -37,11 +39,17 @@ def open_source(file: BinaryIO) -> Source | None:
     if signature not in _SIGNATURES or (signature == b"OggS" and ogg.count_streams(file) != 1):
         return None
     try:
-        sound = _Sequential(file)
-    except soundfile.LibsndfileError:
+        # By name, as Ctrl-C or a failed read inside a Python file's callbacks would be swallowed.
+        name = Path(file.name).absolute()
+        sound = _Sequential(name if os.name == "nt" else bytes(name))
+    # soundfile raises TypeError for any name that ends in .raw.
+    except (soundfile.LibsndfileError, TypeError):
         return None
     _check_log(sound.extra_info)
     if not 0 < sound.frames < _UNKNOWN_FRAMES or sound.subtype.startswith("MPEG"):
+        return None
+    # FFmpeg decodes Opus twice as fast.
+    if sound.subtype == "OPUS" and not header_only:
         return None
     info = AudioInfo(sound.samplerate, sound.channels, sound.frames / sound.samplerate)
     return Source(info, _pieces(sound))

@@ -24,6 +24,13 @@ def file_name(path: Path, folder: Path) -> str:
 def find_recordings(folder: Path, draft: Draft) -> None:
     """Add every audio file under `folder` to the draft, named by its stem where that is unique."""
     files = list(files_under(folder, AUDIO_SUFFIXES))
+    # People who annotate video keep its sound beside it, for the waveform.
+    waves = {path.with_suffix("") for path in files if path.suffix.lower() == ".wav"}
+    copies = {p for p in files if p.suffix.lower() != ".wav" and p.with_suffix("") in waves}
+    if copies:
+        names = sorted(path.name for path in copies)
+        draft.notes.append(f"Left out, as a WAV file has the same name: {listed(names)}.")
+        files = [path for path in files if path not in copies]
     unique = len({folded(path.stem) for path in files}) == len(files)
     for path in files:
         name = path.stem if unique else file_name(path, folder)

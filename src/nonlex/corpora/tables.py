@@ -45,15 +45,13 @@ def read_recordings(path: Path, draft: Draft) -> None:
     partitioned = any(cells.get("partition") for _, cells in table.rows)
     for row, cells in table.rows:
         name, place = cells["recording"], f"{path}, row {row}"
+        audio = folder / cells["path"].replace("\\", "/")
         try:
             for column in ("recording", "path"):
                 if not cells[column]:
                     raise ValueError(f"the {column} is empty. Fill it in, or delete the row.")
             if name in draft.recordings:
                 raise ValueError(f"{name!r} is on an earlier row too. Give each its own name.")
-            audio = folder / cells["path"].replace("\\", "/")
-            # A row with a bad cell still names a recording, so its events are not blamed as well.
-            draft.recordings[name] = Recording(name, audio)
             draft.rows[name] = (place, cells["path"])
             draft.recordings[name] = Recording(
                 name,
@@ -65,6 +63,9 @@ def read_recordings(path: Path, draft: Draft) -> None:
             )
         except ValueError as error:
             draft.problems.append(f"{place}: {error}")
+            # A row with a bad cell still names a recording, so its events are not blamed as well.
+            if name in draft.rows:
+                draft.recordings.setdefault(name, Recording(name, audio))
 
 
 def moved_audio(folder: Path, written: str) -> Path | None:

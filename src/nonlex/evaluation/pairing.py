@@ -164,6 +164,8 @@ def _read_side(path: Path, options: CorpusOptions, *, tiers_optional: bool) -> _
     for document in documents:
         own = file_name(document.path, path if path.is_dir() else path.parent)
         names = [*document.durations, *(entry.recording for entry in document.entries)]
+        if not names and len(documents) > 1:
+            names = [own]
         for name in dict.fromkeys(name or own for name in names):
             if name in side.events:
                 other = side.recordings[name].path
@@ -190,7 +192,7 @@ def _files(path: Path, side: _Side) -> list[Path]:
         raise NonlexError(f"{path} holds no annotation files ({', '.join(BY_SUFFIX)}).")
     loose = [file for file in files if file.suffix.lower() in LOOSE_SUFFIXES]
     if 0 < len(loose) < len(files):
-        side.notes.append(f"Left out, as no annotations: {listed([file.name for file in loose])}.")
+        side.notes.append(f"Left out, beside other formats: {listed([f.name for f in loose])}.")
         return [file for file in files if file.suffix.lower() not in LOOSE_SUFFIXES]
     return files
 
