@@ -1,0 +1,60 @@
+"""From a labelled corpus to every table of Krikke and Truong (2013) and Brandt et al. (2017)."""
+
+from snakemake.utils import min_version
+
+min_version("9.5")
+
+from nonlex.planning.plan import Plan, stopping_plainly
+
+
+# The defaults come first, so that the working folder's file need only hold what differs.
+configfile: workflow.source_path("config/config.yaml")
+
+
+if os.path.exists("config/config.yaml"):
+
+    configfile: "config/config.yaml"
+
+
+with stopping_plainly():
+    plan = Plan(config, workflow.basedir)
+config.update(plan.config)
+
+RESULTS = plan.results.path
+WORK = RESULTS / "work"
+LOGS = RESULTS / "logs"
+INDEX = WORK / "index.json"
+# With conda deployment, jobs activate the environment made from environment.yml. Snakemake would
+# call conda for a named environment even without it.
+DEPLOYED = any(method.name == "CONDA" for method in workflow.deployment_settings.deployment_method)
+ENV = config["conda_env"] if DEPLOYED else "../environment.yml"
+
+
+wildcard_constraints:
+    label="filler|laughter",
+    features=r"[\w+]+",
+
+
+rule all:
+    input:
+        RESULTS / "report.html",
+
+
+include: "rules/corpus.smk"
+include: "rules/features.smk"
+include: "rules/gmm.smk"
+include: "rules/fusion.smk"
+include: "rules/svm.smk"
+include: "rules/detector.smk"
+include: "rules/report.smk"
+
+
+onstart:
+    with stopping_plainly():
+        plan.results.claim()
+    for line in plan.skipped():
+        logger.warning(line)
+
+
+onerror:
+    print(plan.results.failures(), file=sys.stderr)

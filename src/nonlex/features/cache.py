@@ -3,10 +3,11 @@
 The address holds the extractor's settings and code, and nothing about labels or splits.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,11 @@ def _read(path: Path, stored: str) -> Floats:
 class Cache:
     folder: Path
     settings: TrackSettings = field(default_factory=dict)
+
+    @classmethod
+    def configured(cls, config: Mapping[str, Any]) -> "Cache":
+        """The cache that the workflow's configuration describes."""
+        return cls(Path(config["cache"]).expanduser(), config["tracks"])
 
     @cached_property
     def _folders(self) -> dict[str, Path]:

@@ -1,0 +1,16 @@
+"""The corpora that nonlex can make by name."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from nonlex.corpora import ami, demo, svc
+
+
+def make(folder: Path, settings: Mapping[str, Any]) -> None:
+    """`settings` has the recipe's name as `corpus`, its settings under that name, and `seed`."""
+    name = settings["corpus"]
+    if name == "demo":
+        demo.generate(folder, seed=settings["seed"], **settings[name])
+    else:
+        {"ami": ami, "svc": svc}[name].prepare(folder, **settings[name])

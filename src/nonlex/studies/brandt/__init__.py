@@ -1,0 +1,1 @@
+"""Brandt et al. (2017): confirmations, with support vector machines."""

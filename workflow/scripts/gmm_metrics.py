@@ -1,0 +1,11 @@
+from nonlex.studies.jobs import logged
+from nonlex.studies.krikke.single import summarise
+
+with logged(snakemake.log[0]):
+    summarise(
+        snakemake.input.truth,
+        snakemake.input.points,
+        output=snakemake.output.rows,
+        **snakemake.wildcards,
+        **snakemake.params.settings,
+    )

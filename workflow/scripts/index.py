@@ -1,0 +1,12 @@
+from nonlex.studies.indexing import write_index
+from nonlex.studies.jobs import logged
+
+with logged(snakemake.log[0]):
+    corpus = snakemake.params.corpus
+    write_index(
+        corpus["folder"],
+        snakemake.input.surveys,
+        snakemake.output.index,
+        name=corpus["name"],
+        **snakemake.params.settings,
+    )

@@ -1,0 +1,7 @@
+from nonlex.planning.provenance import corpus_record
+from nonlex.studies.index import Index
+from nonlex.studies.jobs import logged, write_json
+
+with logged(snakemake.log[0]):
+    record = {"corpus": corpus_record(Index.load(snakemake.input.index)), **snakemake.params.record}
+    write_json(snakemake.output.record, record, indent=2)

@@ -1,0 +1,1 @@
+open(snakemake.output.page, "w")
