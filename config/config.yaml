@@ -17,7 +17,7 @@ annotations:
   labels: [] # the labels that the corpus annotates; empty means those that occur
 
 demo:
-  recordings: 72
+  recordings: 48
   duration_s: 8.0
   speakers: 12
 svc:

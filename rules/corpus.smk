@@ -6,6 +6,7 @@ if plan.origin.is_recipe:
             plan.recipe_files("recordings.csv", "events.csv"),
         params:
             settings=plan.settings("corpus", config["corpus"], "seed"),
+            store=plan.origin.store,
             code=plan.code("recipe"),
         log:
             LOGS / "recipe.log",

@@ -2,10 +2,12 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
 
+from nonlex.cli.output import print_note
 from nonlex.errors import NonlexError
 
 # Each has a module here with `add_arguments(parser)` and `run(args) -> int`. Only the chosen one
@@ -52,6 +54,11 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    # Detection runs its own threads, which BLAS's would only compete with.
+    if argv is None and sys.argv[1:2] in (["detect"], ["stream"]):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         return _dispatch(sys.argv[1:] if argv is None else argv)
     except BrokenPipeError:
@@ -59,7 +66,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 0
     except (NonlexError, OSError) as error:
-        print(f"nonlex: {error}", file=sys.stderr)
+        for line in f"nonlex: {error}".split("\n"):
+            print_note(line)
         return 1
     except KeyboardInterrupt:
         return 130

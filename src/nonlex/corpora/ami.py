@@ -29,14 +29,17 @@ def partition(meeting: str) -> str:
     return "test" if meeting.startswith(_TEST) else "train"
 
 
-def prepare(folder: Path, *, meetings: Sequence[str], source: str | None) -> None:
-    """Write the corpus's tables into `folder`.
+def prepare(
+    folder: Path, *, meetings: Sequence[str], source: str | None, store: Path | None = None
+) -> None:
+    """Write the corpus's tables into `folder`, and what it fetches there or into `store`.
 
     `meetings` may also name a series, such as ES2002, or be `all`. `source` is a mirror's base
     address, or a zip archive or folder that has both the annotations and the headsets' audio.
     """
     source = (source or ADDRESS).rstrip("/")
-    downloads = folder / "downloads"
+    store = store or folder
+    downloads = store / "downloads"
     with ExitStack() as stack:
         local = None if is_address(source) else stack.enter_context(Archive(source, downloads))
         if local is not None and "meetings.xml" in local:
@@ -57,9 +60,9 @@ def prepare(folder: Path, *, meetings: Sequence[str], source: str | None) -> Non
             name = f"{meeting}.Headset-{channel}"
             if local is None:
                 address = f"{source}/AMICorpusMirror/amicorpus/{meeting}/audio/{name}.wav"
-                audio = download(address, folder / "audio" / f"{name}.wav")
+                audio = download(address, store / "audio" / f"{name}.wav")
             else:
-                audio = local.file(f"{name}.wav", folder / "audio")
+                audio = local.file(f"{name}.wav", store / "audio")
             events = tuple(read_events(transcript, _duration_s(audio, downloaded=local is None)))
             recordings.append(Recording(name, audio, events, person, partition=partition(meeting)))
     write_tables(folder, recordings)

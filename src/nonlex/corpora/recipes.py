@@ -7,10 +7,10 @@ from typing import Any
 from nonlex.corpora import ami, demo, svc
 
 
-def make(folder: Path, settings: Mapping[str, Any]) -> None:
+def make(folder: Path, settings: Mapping[str, Any], store: Path) -> None:
     """`settings` has the recipe's name as `corpus`, its settings under that name, and `seed`."""
     name = settings["corpus"]
     if name == "demo":
         demo.generate(folder, seed=settings["seed"], **settings[name])
     else:
-        {"ami": ami, "svc": svc}[name].prepare(folder, **settings[name])
+        {"ami": ami, "svc": svc}[name].prepare(folder, store=store, **settings[name])

@@ -18,12 +18,16 @@ _LABELS = ("filler", "laughter")
 _LAST_CALL = {"train": 35, "dev": 45, "test": 60}
 
 
-def prepare(folder: Path, *, source: str | None) -> None:
-    """Write the corpus's tables into `folder`. `source` is an address, a zip or a folder."""
-    downloads = folder / "downloads"
+def prepare(folder: Path, *, source: str | None, store: Path | None = None) -> None:
+    """Write the corpus's tables into `folder`, and what it fetches there or into `store`.
+
+    `source` is an address, a zip or a folder.
+    """
+    store = store or folder
+    downloads = store / "downloads"
     with Archive(source or ADDRESS, downloads / "vocalizationcorpus.zip") as archive:
         recordings = [
-            replace(clip, path=archive.file(clip.path.name, folder / "audio"))
+            replace(clip, path=archive.file(clip.path.name, store / "audio"))
             for clip in _read_labels(archive.file("labels.txt", downloads))
         ]
     write_tables(folder, recordings)

@@ -34,12 +34,15 @@ class Source:
         return cls(path, channel, fingerprints.of_file(path))
 
 
+def arrow_array(values: Floats) -> pa.Array:
+    """Like `pa.array`, which would take half a second to import pandas."""
+    buffers = [None, pa.py_buffer(values.ravel())]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), values.size, buffers)
+
+
 def _table(rows: Floats) -> pa.Table:
-    # From a buffer, because `pa.array` would import pandas into every job.
-    flat = pa.Array.from_buffers(
-        pa.from_numpy_dtype(rows.dtype), rows.size, [None, pa.py_buffer(rows.ravel())]
-    )
-    return pa.Table.from_arrays([pa.FixedSizeListArray.from_arrays(flat, rows.shape[1])], ["frame"])
+    column = pa.FixedSizeListArray.from_arrays(arrow_array(rows), rows.shape[1])
+    return pa.Table.from_arrays([column], ["frame"])
 
 
 def _read(path: Path, stored: str) -> Floats:

@@ -95,7 +95,10 @@ def _solve_sklearn(
     weights, bias = np.zeros((len(points), len(grid))), np.zeros(len(grid))
     with config_context(assume_finite=True, skip_parameter_validation=True):
         for i, (c, epsilon) in enumerate(grid):
-            svc = SVC(kernel="precomputed", C=c, tol=epsilon, gamma=gamma, shrinking=False)
+            # A cache or shrinking only slows libsvm down when the kernel is already there.
+            svc = SVC(
+                kernel="precomputed", C=c, tol=epsilon, gamma=gamma, shrinking=False, cache_size=2
+            )
             svc.fit(kernel, signs)
             weights[svc.support_, i], bias[i] = svc.dual_coef_[0], svc.intercept_[0]
     return weights, bias

@@ -23,7 +23,8 @@ class Origin:
     """`place` is a recipe's name or a folder's resolved path. `hours` is a rough guess.
 
     `audio` has one fingerprint for each shard's files, and `annotations` one for everything else.
-    A recipe's files are inputs of the jobs instead, so its fingerprints are constant.
+    A recipe's files are inputs of the jobs instead, so its fingerprints are constant. It keeps
+    what it fetches in `store`, which all runs from the same source share.
     """
 
     place: str
@@ -32,6 +33,7 @@ class Origin:
     hours: float
     audio: tuple[str, ...]
     annotations: str = ""
+    store: str = ""
 
     @property
     def is_recipe(self) -> bool:
@@ -41,6 +43,16 @@ class Origin:
 def _shard_count(hours: float) -> int:
     """A power of two, so that it seldom changes, with up to two hours in each."""
     return min(_MOST_SHARDS, 2 ** math.ceil(math.log2(max(1, hours / 2))))
+
+
+def _source_fingerprint(source: str | None) -> str:
+    """Of an address, or of the state of a local archive or folder."""
+    local = Path(source).expanduser() if source else None
+    files = [] if local is None else sorted([local, *local.rglob("*")] if local.exists() else [])
+    states = [
+        (path, path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.is_file()
+    ]
+    return fingerprints.of_value([source, states])
 
 
 def _of_recipe(recipe: str, config: Mapping[str, Any]) -> Origin:
@@ -54,7 +66,8 @@ def _of_recipe(recipe: str, config: Mapping[str, Any]) -> Origin:
         meetings = config["ami"]["meetings"]
         hours = sum(400 if m == "all" else 8 if len(m) == 6 else 2 for m in meetings)
     labels = tuple(config["annotations"]["labels"]) or labels
-    return Origin(recipe, recipe, labels, hours, ("",) * _shard_count(hours))
+    store = f"results/downloads/{recipe}-{_source_fingerprint(config[recipe].get('source'))[:8]}"
+    return Origin(recipe, recipe, labels, hours, ("",) * _shard_count(hours), store=store)
 
 
 def _of_folder(folder: Path, options: CorpusOptions) -> Origin:
