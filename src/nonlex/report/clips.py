@@ -1,0 +1,65 @@
+"""Short stretches of a recording, as sound and as a spectrogram that a page can hold."""
+
+import io
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import soundfile
+from PIL import Image
+
+from nonlex.arrays import Floats
+from nonlex.audio import RATE_HZ, decode
+from nonlex.features.grid import HOP, as_rows
+from nonlex.features.spectra import N_FFT, POWER_FLOOR, taper, windows
+from nonlex.report.page import data_uri
+
+_RANGE_DB = 60
+_PEAK = 0.7
+_MOST_GAIN = 30
+# libsndfile's scale for MP3, on which this is 32 kbit/s.
+_COMPRESSION = 0.84
+
+
+def cut(path: Path, channel: int | None, spans: Sequence[slice]) -> Iterator[tuple[int, Floats]]:
+    """Each span's place in `spans` and its samples. Spans are in frames.
+
+    One pass serves them all, holds little more than a block, and stops after the last.
+    """
+    blocks = decode.blocks(path, channel)
+    held, position = np.empty(0, np.float32), 0
+    for number in sorted(range(len(spans)), key=lambda number: spans[number].start):
+        start, stop = spans[number].start * HOP, spans[number].stop * HOP
+        while position + len(held) < stop and (block := next(blocks, None)) is not None:
+            passed = min(start - position, len(held))
+            held, position = np.concatenate([held[passed:], block]), position + passed
+        samples = held[start - position : stop - position]
+        yield number, np.pad(samples, (0, stop - start - len(samples)))
+
+
+def sound(samples: Floats) -> str:
+    """MP3, which every browser plays, brought to one loudness."""
+    gain = _PEAK / max(float(np.abs(samples).max()), _PEAK / _MOST_GAIN)
+    file = io.BytesIO()
+    soundfile.write(
+        file,
+        gain * samples,
+        RATE_HZ,
+        format="MP3",
+        compression_level=_COMPRESSION,
+        bitrate_mode="CONSTANT",
+    )
+    return data_uri("audio/mpeg", file.getvalue())
+
+
+def spectrogram(samples: Floats) -> str:
+    """One column for each frame, 0 to 8 kHz upwards, and darker for louder."""
+    power = np.abs(np.fft.rfft(windows(as_rows(samples), 0.97) * taper("hann"), N_FFT)) ** 2
+    level_db = 10 * np.log10(power[:, 1::2] + power[:, 2::2] + POWER_FLOOR)
+    # The bound keeps digital silence white.
+    below = (max(level_db.max(), -_RANGE_DB) - level_db) / _RANGE_DB
+    file = io.BytesIO()
+    Image.fromarray((255 * below.clip(0, 1)).astype(np.uint8).T[::-1]).save(
+        file, "JPEG", quality=55, optimize=True
+    )
+    return data_uri("image/jpeg", file.getvalue())
