@@ -38,3 +38,13 @@ def need_module():
 @pytest.fixture(scope="session")
 def need_program():
     return lambda name: shutil.which(name) or _missing(f"needs the program {name}")
+
+
+@pytest.fixture(scope="session")
+def small_corpus(tmp_path_factory):
+    """A folder with two minutes of synthetic speech from six voices. Copy it before changing it."""
+    from nonlex.corpora.demo import generate
+
+    folder = tmp_path_factory.mktemp("corpus") / "small"
+    generate(folder, seed=1, recordings=18, duration_s=7.0, speakers=6)
+    return folder

@@ -1,0 +1,41 @@
+# Each target sets up what it needs in $(VENV). Pass Snakemake's arguments as ARGS="...".
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: run test lint bench models slurm
+
+run: $(VENV)/.base
+	$(BIN)/python -m snakemake $(ARGS)
+
+test: $(VENV)/.test
+	$(BIN)/python -m pytest -n auto --dist worksteal $(ARGS)
+
+lint: $(VENV)/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python -m mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m snakemake --lint
+
+bench: $(VENV)/.oracles
+	$(BIN)/python -m benchmarks $(ARGS)
+
+models: $(VENV)/.base
+	$(BIN)/python -m nonlex.training.bundle ../shared/corpora
+
+slurm: $(VENV)/.slurm
+	PATH="$(abspath $(BIN)):$$PATH" tests/workflow/slurm.sh
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nonlex needs Python 3.11 or later: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	$(BIN)/python -m compileall -q src
+	touch $@
+
+$(addprefix $(VENV)/.,test lint oracles slurm): $(VENV)/.%: $(VENV)/.base
+	$(BIN)/python -m pip install --quiet --editable '.[$*]'
+	touch $@
