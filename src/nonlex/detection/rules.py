@@ -65,6 +65,10 @@ class EventTracker:
         )
 
     def push(self, probabilities: Floats, last: bool = False) -> list[Event]:
+        # Most of a live stream's pieces hold nothing.
+        if not len(self._open[0]) and not (probabilities >= self._rules.offset).any():
+            self._position += len(probabilities)
+            return []
         starts, ends, peaks = stretches(probabilities, self._rules)
         new = starts + self._position, ends + self._position, peaks
         self._position += len(probabilities)

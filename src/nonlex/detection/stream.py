@@ -1,14 +1,16 @@
 """The one path from samples to events. Detection in a file is a stream with large pieces."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nonlex.annotations.events import Event
 from nonlex.arrays import Array, Floats
 from nonlex.audio import RATE_HZ
-from nonlex.audio.resample import Mixer, Resampler
+from nonlex.audio.intake import Intake
 from nonlex.detection.head import Head
 from nonlex.detection.rules import EventTracker
 from nonlex.detection.scoring import Scorer
@@ -21,6 +23,13 @@ from nonlex.features.tracks import Extractor, TrackSettings
 
 # Receives the (frames, labels) probabilities as they become final.
 ScoreSink = Callable[[Floats], None]
+
+# A step costs nearly the same for one frame as for five, so short pushes wait for each other.
+STEP_S = 0.05
+# The encoder's window moves in steps of its own, and a longer wait here would add to them.
+_ENCODER_STEP_S = 0.02
+# A float32 matrix product's last digits depend on how many rows it has, and so on the chunking.
+_SCORE_DECIMALS = 3
 
 
 class _Follower:
@@ -53,20 +62,19 @@ class _Follower:
         return probabilities, self._tracker.push(probabilities, last)
 
 
-class Stream:
-    """Detection on audio that arrives piece by piece. Times count from the first sample."""
+class _Passage:
+    """Detection on unbroken 16 kHz audio that begins `start_s` seconds into a stream."""
 
     def __init__(
         self,
         features: FeatureSet,
         heads: Sequence[Head],
         settings: TrackSettings,
-        *,
-        rate_hz: float,
         live: bool,
-        on_scores: ScoreSink | None = None,
+        on_scores: ScoreSink | None,
+        start_s: float,
     ) -> None:
-        self._mixer, self._resampler = Mixer(), Resampler(rate_hz)
+        self.start_s = start_s
         self._rows = Rows(HOP)
         self._scorer = Scorer(features, [head.classifier for head in heads], settings, live)
         self._followers = [_Follower(head, settings) for head in heads]
@@ -74,27 +82,9 @@ class Stream:
         self._on_scores = on_scores
         self._n_samples = 0
         self._skipped = 0
-        self._started = self._closed = False
+        self._started = False
 
-    @property
-    def elapsed_s(self) -> float:
-        """How much audio has come in."""
-        return self._n_samples / RATE_HZ
-
-    def push(self, samples: Array) -> list[Event]:
-        """Take (samples,) or (samples, channels), and return the events that are now final."""
-        if self._closed:
-            raise NonlexError("This stream is closed. Start another with detector.stream().")
-        return self._advance(self._resampler.push(self._mixer.push(samples)), last=False)
-
-    def close(self) -> list[Event]:
-        """End the stream, and return the remaining events."""
-        if self._closed:
-            return []
-        self._closed = True
-        return self._advance(self._resampler.close(), last=True)
-
-    def _advance(self, samples: Floats, last: bool) -> list[Event]:
+    def push(self, samples: Floats, last: bool) -> list[Event]:
         self._n_samples += len(samples)
         rows = self._rows.push(samples, last)
         audible = rows.max(axis=1) > rows.min(axis=1)
@@ -123,4 +113,68 @@ class Stream:
     def _placed(self, event: Event) -> Event:
         shift_s = self._skipped * HOP / RATE_HZ
         end_s = min(event.end + shift_s, self._n_samples * 1000 // RATE_HZ / 1000)
-        return replace(event, start=round(event.start + shift_s, 3), end=round(end_s, 3))
+        return Event(
+            round(self.start_s + event.start + shift_s, 3),
+            round(self.start_s + end_s, 3),
+            event.label,
+            event.score and round(event.score, _SCORE_DECIMALS),
+        )
+
+
+class Stream:
+    """Detection on audio that arrives piece by piece. Times count from the first sample."""
+
+    def __init__(
+        self,
+        features: FeatureSet,
+        heads: Sequence[Head],
+        settings: TrackSettings,
+        *,
+        rate_hz: float,
+        live: bool,
+        on_scores: ScoreSink | None = None,
+    ) -> None:
+        step_s = _ENCODER_STEP_S if "encoder" in features.tracks else STEP_S
+        self._new_intake = partial(Intake, rate_hz, step_s)
+        self._new_passage = partial(_Passage, features, heads, settings, live, on_scores)
+        self._intake, self._passage = self._new_intake(), self._new_passage(0.0)
+        self._closed = False
+
+    @property
+    def elapsed_s(self) -> float:
+        """How much audio has come in, or was skipped."""
+        return self._passage.start_s + self._intake.elapsed_s
+
+    def push(self, samples: ArrayLike) -> list[Event]:
+        """Take (samples,) or (samples, channels), and return the events that are now final."""
+        self._check_open()
+        step = self._intake.push(samples)
+        return self._passage.push(step, last=False) if len(step) else []
+
+    def skip(self, duration_s: float) -> list[Event]:
+        """Move the clock over lost audio, and return the events that were pending before it.
+
+        No event or context reaches across the gap. A duration of 0 changes nothing.
+        """
+        self._check_open()
+        if not 0 <= duration_s < math.inf:
+            raise NonlexError(f"A stream cannot skip {duration_s} seconds. Give 0 or more.")
+        if not duration_s:
+            return []
+        events, start_s = self._finish(), self.elapsed_s + duration_s
+        self._intake, self._passage = self._new_intake(), self._new_passage(start_s)
+        return events
+
+    def close(self) -> list[Event]:
+        """End the stream, and return the remaining events."""
+        if self._closed:
+            return []
+        self._closed = True
+        return self._finish()
+
+    def _finish(self) -> list[Event]:
+        return self._passage.push(self._intake.close(), last=True)
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise NonlexError("This stream is closed. Start another with detector.stream().")

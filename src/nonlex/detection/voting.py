@@ -1,6 +1,7 @@
 """Brandt et al.'s online decision (3.4): one per voice-activity segment, as early as possible."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,14 +26,14 @@ class VoteRules:
 def segment_spans(numbers: Array) -> list[slice]:
     """The frames of each segment, from each frame's segment number (0 is no speech)."""
     edges = np.flatnonzero(np.diff(numbers, prepend=-1, append=-1)).tolist()
-    return [slice(a, b) for a, b in zip(edges, edges[1:], strict=False) if numbers[a]]
+    return [slice(a, b) for a, b in pairwise(edges) if numbers[a]]
 
 
 class VoteTracker:
     def __init__(self, label: str, rules: VoteRules) -> None:
         self._label, self._position = label, 0
         # Shares such as 3/5 are not exact in floating point.
-        self._onset = rules.onset - 1e-6
+        self._onset = rules.onset * (1 - 1e-6)
         self._segment, self._start, self._decided = 0, 0, False
 
     def push(self, shares: Floats, segments: Array) -> list[Event]:
