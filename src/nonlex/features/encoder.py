@@ -15,6 +15,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nonlex.arrays import Floats
 from nonlex.errors import NonlexError
+from nonlex.features.encoder_network import AFTER, BEFORE, embed
 from nonlex.features.encoder_weights import FOLDER_VARIABLE, PINS, WEIGHTS_FILE, read_weights
 from nonlex.features.sliding import Sliding, Stage, cores
 from nonlex.files import atomic
@@ -30,19 +31,21 @@ class Settings:
     """`layers` count from 1. A window is (rows before, rows kept, rows after), of 20 ms each.
 
     An empty `revision` becomes the one that nonlex pins for `model`. `folder` holds
-    model.safetensors, and stands in for the hub.
+    model.safetensors, and stands in for the hub. With the weights of a learnt `network`, the
+    track is that network's output.
     """
 
     model: str = "openai/whisper-tiny"
     revision: str = ""
     layers: tuple[int, ...] = (2, 3)
-    folder: str | None = None
     quantise: bool = True
+    folder: str | None = None
     window: tuple[int, ...] = (35, 300, 15)
-    live_window: tuple[int, ...] = (110, 4, 8)
+    live_window: tuple[int, ...] = (110, 4, 6)
+    network: tuple[Floats, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("layers", "window", "live_window"):
+        for name in ("layers", "window", "live_window", "network"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         if not self.revision:
             if self.model not in PINS:
@@ -132,11 +135,24 @@ def _load(settings: Settings, folder: str | None) -> Callable[[Floats], Floats]:
 
 
 def load_encoder(settings: Settings) -> Callable[[Floats], Floats]:
-    """A function from one window of audio, (n, 320), to its frames, (n, dims)."""
-    return _load(settings, os.environ.get(FOLDER_VARIABLE) or settings.folder)
+    """A function from one window of audio, (n, 320), to Whisper's frames, (n, dims)."""
+    checkpoint = Settings(settings.model, settings.revision, settings.layers, settings.quantise)
+    return _load(checkpoint, os.environ.get(FOLDER_VARIABLE) or settings.folder)
+
+
+class _Condensed:
+    """Passes the frames of another stage through the learnt network."""
+
+    def __init__(self, frames: Stage, weights: tuple[Floats, ...]) -> None:
+        self._frames = frames
+        self._network = Sliding(functools.partial(embed, weights), before=BEFORE, after=AFTER)
+
+    def push(self, rows: Floats, last: bool = False) -> Floats:
+        return self._network.push(self._frames.push(rows, last), last)
 
 
 def stage(settings: Settings, live: bool) -> Stage:
     before, step, after = settings.live_window if live else settings.window
     workers = 1 if live else min(cores(), _MOST_WORKERS)
-    return Sliding(load_encoder(settings), before=before, after=after, step=step, workers=workers)
+    frames = Sliding(load_encoder(settings), before=before, after=after, step=step, workers=workers)
+    return _Condensed(frames, settings.network) if settings.network else frames

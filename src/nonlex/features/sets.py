@@ -117,6 +117,7 @@ SETS = {
     # The bundled models
     "light": FeatureSet(("mfcc",), _normalised, 808, 8),
     "encoder": FeatureSet(("encoder",), lambda frames: f.stack(frames, (-4, 0, 4)), 4, 4),
+    "network": FeatureSet(("encoder",), lambda frames: frames),
 }
 
 

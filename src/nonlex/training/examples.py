@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from nonlex.annotations.events import Event
 from nonlex.arrays import Array
 from nonlex.corpora.corpus import Recording
 from nonlex.features.grid import frame_truth
 from nonlex.features.tracks import Tracks
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     """`labels` are those that its corpus annotates. `tracks` loads its tracks when called."""
 
@@ -17,6 +18,9 @@ class Example:
     labels: tuple[str, ...]
     n_frames: int
     tracks: Callable[[], Tracks]
+
+    def events(self, label: str) -> list[Event]:
+        return [event for event in self.recording.events if event.label == label]
 
     def truth(self, label: str) -> Array:
         return frame_truth(self.recording.events, label, self.n_frames)

@@ -17,7 +17,7 @@ from nonlex.models.svm import fit_svm_grid
 
 @dataclass(frozen=True)
 class Family:
-    """`fit` takes frames, their truth and a seed. It gets at most this many frames of each class."""
+    """`fit` takes frames, their truth and a seed. It gets at most this many of each class."""
 
     features: str
     fit: Callable[[Floats, Array, int], Classifier]

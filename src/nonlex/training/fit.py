@@ -1,94 +1,54 @@
-"""Fitting a detector, with everything but the classifier chosen on out-of-fold scores."""
+"""Fitting a detector of one of the FAMILIES, each label by itself."""
 
-import random
-from collections import Counter
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from nonlex.arrays import Floats
-from nonlex.corpora.splits import folds
 from nonlex.detection.detector import Detector
-from nonlex.detection.head import Head
-from nonlex.detection.scoring import score_tracks
-from nonlex.errors import NonlexError
 from nonlex.features.sampling import draw, per_recording, rows_at
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TrackSettings, with_defaults
-from nonlex.models.classifier import Classifier
 from nonlex.training.examples import Example
 from nonlex.training.families import FAMILIES, Family
-from nonlex.training.tuning import tune
+from nonlex.training.validation import CrossValidation, Fitted, Learner, TooFewEvents, event_folds
 
-# Two hours of held-out scores settle a threshold; more would only cost time.
-_TUNING_FRAMES = 720_000
+__all__ = ["TooFewEvents", "fit_detector", "frame_learner", "validate_label"]
+
 _FEWEST_FRAMES = 10
 
 
-class TooFewEvents(NonlexError):
-    """A label has too few events, or they come from too few groups, to be cross-validated."""
+def frame_learner(
+    examples: Sequence[Example], fold_of: Mapping[str, int], family: Family, label: str, seed: int
+) -> Learner:
+    """Draws the training frames once, for the fits of all folds."""
+    features = SETS[family.features]
+    truths = [example.truth(label)[:: features.stride] for example in examples]
+    truth = np.concatenate(truths)
+    drawn = draw(truth, family.positives, family.negatives, seed)
+    rows = per_recording(drawn, [len(own) for own in truths])
+    truth = truth[drawn]
+    folds = np.repeat([fold_of[e.recording.unit] for e in examples], [len(own) for own in rows])
+    pairs = zip(examples, rows, strict=True)
+    frames = np.concatenate([rows_at(features, e.tracks(), own) for e, own in pairs if len(own)])
+
+    def learn(without: frozenset[int]) -> Fitted:
+        kept = ~np.isin(folds, list(without))
+        if np.bincount(truth[kept], minlength=2).min() < _FEWEST_FRAMES:
+            raise TooFewEvents(f"'{label}' has too few frames to cross-validate. Label more.")
+        return Fitted(family.features, {label: family.fit(frames[kept], truth[kept], seed)})
+
+    return learn
 
 
-class Trainer:
-    """Fits heads for one label, leaving out any of the folds."""
-
-    def __init__(
-        self, examples: Sequence[Example], family: Family, label: str, seed: int, n_folds: int = 4
-    ) -> None:
-        self.examples = [e for e in examples if label in e.labels and e.n_frames]
-        self._family, self._label, self._seed = family, label, seed
-        self._features = SETS[family.features]
-        events: Counter[str] = Counter()
-        for example in self.examples:
-            events[example.recording.unit] += sum(
-                e.label == label for e in example.recording.events
-            )
-        if len(+events) < 2:
-            raise TooFewEvents(
-                f"'{label}' occurs in {len(+events)} groups, and training needs two."
-            )
-        fold_of = folds(events, n_folds, seed)
-        self.folds = [fold_of[example.recording.unit] for example in self.examples]
-        truths = [example.truth(label)[:: self._features.stride] for example in self.examples]
-        truth = np.concatenate(truths)
-        drawn = draw(truth, family.positives, family.negatives, seed)
-        rows = per_recording(drawn, [len(own) for own in truths])
-        self._truth = truth[drawn]
-        self._fold = np.repeat(self.folds, [len(own) for own in rows])
-        self._frames = np.concatenate(
-            [
-                rows_at(self._features, example.tracks(), own)
-                for example, own in zip(self.examples, rows, strict=True)
-                if len(own)
-            ]
-        )
-        self.classifier = cache(self._classifier)
-
-    def _classifier(self, without: frozenset[int]) -> Classifier:
-        kept = ~np.isin(self._fold, list(without))
-        if np.bincount(self._truth[kept], minlength=2).min() < _FEWEST_FRAMES:
-            raise TooFewEvents(f"'{self._label}' has too few frames to cross-validate. Label more.")
-        return self._family.fit(self._frames[kept], self._truth[kept], self._seed)
-
-    def scores(self, example: Example, classifier: Classifier) -> Floats:
-        return score_tracks(self._features, [classifier], example.tracks(), example.n_frames)[:, 0]
-
-    def head(self, without: frozenset[int] = frozenset()) -> Head:
-        """A head for which neither classifier nor tuning has seen the folds in `without`."""
-        pool = [
-            pair for pair in zip(self.examples, self.folds, strict=True) if pair[1] not in without
-        ]
-        random.Random(self._seed).shuffle(pool)
-        examples, scores, n_frames, n_positive = [], [], 0, 0
-        for example, fold in pool:
-            if n_frames >= _TUNING_FRAMES and n_positive >= _TUNING_FRAMES // 200:
-                break
-            examples.append(example)
-            scores.append(self.scores(example, self.classifier(without | {fold})))
-            n_frames += example.n_frames
-            n_positive += int(np.count_nonzero(example.truth(self._label) == 1))
-        return Head(self._label, self.classifier(without), *tune(self._label, examples, scores))
+def validate_label(
+    examples: Sequence[Example], family: str, label: str, seed: int
+) -> CrossValidation:
+    examples = [e for e in examples if label in e.labels and e.n_frames]
+    if (count := len({e.recording.unit for e in examples if e.events(label)})) < 2:
+        raise TooFewEvents(f"'{label}' occurs in {count} groups, and training needs two.")
+    fold_of = event_folds(examples, [label], seed)
+    learner = frame_learner(examples, fold_of, FAMILIES[family], label, seed)
+    return CrossValidation(examples, fold_of, learner)
 
 
 def fit_detector(
@@ -100,7 +60,7 @@ def fit_detector(
 ) -> Detector:
     """Raises TooFewEvents if any of the labels cannot be learnt."""
     features = FAMILIES[family].features
-    heads = tuple(Trainer(examples, FAMILIES[family], label, seed).head() for label in labels)
+    heads = tuple(validate_label(examples, family, label, seed).head(label) for label in labels)
     training = {
         "family": family,
         "seed": seed,

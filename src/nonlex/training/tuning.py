@@ -1,10 +1,12 @@
 """Choosing smoothing, calibration and event rules from scores on held-out recordings."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
+from scipy.ndimage import uniform_filter
+from scipy.special import expit, logit
 
 from nonlex.annotations.events import Event
 from nonlex.arrays import Array, Floats
@@ -17,8 +19,18 @@ from nonlex.features.grid import HOP_S, UNSCORED
 from nonlex.models.linear import fit_logistic
 from nonlex.training.examples import Example
 
-SMOOTHINGS = tuple(Smoothing("median", frames) for frames in (1, 11, 21, 31, 51, 91))
-_GAPS_S = (0.0, 0.1, 0.2)
+
+@dataclass(frozen=True)
+class Choices:
+    """The smoothings and values of `min_duration_off` to try. Both delay a stream's events."""
+
+    smoothings: tuple[Smoothing, ...]
+    gaps_s: tuple[float, ...]
+
+
+UNHURRIED = Choices(tuple(Smoothing("median", n) for n in (1, 11, 21, 31, 51, 91)), (0.0, 0.1, 0.2))
+# A network's scores are smooth already, and it has spent the time that a stream can wait.
+PROMPT = Choices((Smoothing("mean", 5),), (0.05, 0.12))
 _SHORTEST_S = (0.05, 0.1, 0.15, 0.2, 0.3)
 # Recordings are laid end to end, this many frames apart.
 _SPACING = 100
@@ -29,33 +41,38 @@ def _spaced(pieces: Sequence[Array], filling: float) -> Array:
 
 
 def _best_rules(
-    probabilities: Floats, truth: Array, reference: list[Event], label: str
+    probabilities: Floats, truth: Array, reference: list[Event], gaps_s: Sequence[float]
 ) -> EventRules:
-    """The rules with the best sum of collar and overlap F1."""
-    levels = np.quantile(probabilities[truth == 1], np.linspace(0.05, 0.97, 24))
-    levels = np.unique(np.clip(levels, 1e-3, 0.99).astype(float).round(3))
+    """The rules with the best sum of collar and overlap F1, averaged over nearby thresholds."""
+    span = np.clip(np.quantile(probabilities[truth == 1], [0.1, 0.97]), 2e-3, [0.05, 0.99])
+    levels = expit(np.linspace(logit(span[0]), logit(span[1]), 25)).round(3)
+    offsets = levels[::2]
     unscored = np.concatenate([[0], np.cumsum(truth == UNSCORED)])
-    best = (-1.0, EventRules())
-    for offset, gap_s in product(levels[::3].tolist(), _GAPS_S):
-        rules = EventRules(offset, offset, min_duration_off=gap_s)
-        starts, ends, peaks = stretches(probabilities, rules)
+    merit = np.zeros((len(offsets), len(gaps_s), len(levels), len(_SHORTEST_S)))
+    for (i, offset), (j, gap_s) in product(enumerate(offsets), enumerate(gaps_s)):
+        starts, ends, peaks = stretches(probabilities, EventRules(offset, offset, 0, gap_s))
         order = np.argsort(-peaks)[: 20 * len(reference)]
         starts, ends, peaks = starts[order], ends[order], peaks[order]
-        found = [Event(a * HOP_S, b * HOP_S, label) for a, b in zip(starts, ends, strict=True)]
+        found = [Event(a * HOP_S, b * HOP_S, "") for a, b in zip(starts, ends, strict=True)]
         hits = np.zeros((2, len(found)), bool)
-        hits[0, [i for _, i in match(reference, found, "collar")]] = True
-        hits[1, [i for _, i in match(reference, found, "overlap")]] = True
+        hits[0, [index for _, index in match(reference, found, "collar")]] = True
+        hits[1, [index for _, index in match(reference, found, "overlap")]] = True
         counted = hits | (2 * (unscored[ends] - unscored[starts]) <= ends - starts)
-        for onset, shortest_s in product(levels[levels >= offset].tolist(), _SHORTEST_S):
-            candidate = replace(rules, onset=onset, min_duration_on=shortest_s)
-            kept = candidate.accepts(ends - starts, peaks)
+        for (k, onset), (m, shortest_s) in product(enumerate(levels), enumerate(_SHORTEST_S)):
+            kept = EventRules(onset, offset, shortest_s).accepts(ends - starts, peaks)
             f1 = 2 * (hits & kept).sum(1) / ((counted & kept).sum(1) + len(reference))
-            best = max(best, (f1.sum(), candidate), key=lambda pair: pair[0])
-    return best[1]
+            merit[i, j, k, m] = f1.sum()
+    # The middle of a plateau carries over to new recordings better than a lucky peak.
+    merit = uniform_filter(merit, (3, 1, 5, 1), mode="nearest")
+    merit *= (levels >= offsets[:, None])[:, None, :, None]
+    best = np.argwhere(merit >= merit.max() - 1e-9)
+    i, j, k, m = best[len(best) // 2]
+    onset, offset = float(max(levels[k], offsets[i])), float(offsets[i])
+    return EventRules(onset, offset, _SHORTEST_S[m], gaps_s[j])
 
 
 def tune(
-    label: str, examples: Sequence[Example], scores: Sequence[Floats]
+    label: str, examples: Sequence[Example], scores: Sequence[Floats], choices: Choices
 ) -> tuple[Smoothing, Calibration, EventRules]:
     """`scores` are each example's, from a classifier that has not seen it."""
     truth = _spaced([example.truth(label) for example in examples], UNSCORED)
@@ -63,7 +80,7 @@ def tune(
     def smoothed(smoothing: Smoothing) -> Floats:
         return _spaced([smoothing(own) for own in scores], -np.inf)
 
-    smoothing = max(SMOOTHINGS, key=lambda s: eer_and_auc(smoothed(s), truth)[1])
+    smoothing = max(choices.smoothings, key=lambda s: eer_and_auc(smoothed(s), truth)[1])
     values, scored = smoothed(smoothing), truth != UNSCORED
     platt = fit_logistic(values[scored, None], truth[scored], c=1.0)
     calibration = Calibration(max(float(platt.weights[0]), 1e-6), platt.bias)
@@ -71,7 +88,10 @@ def tune(
     reference = [
         Event(event.start + start_s, event.end + start_s, label)
         for example, start_s in zip(examples, starts_s, strict=True)
-        for event in example.recording.events
-        if event.label == label
+        for event in example.events(label)
     ]
-    return smoothing, calibration, _best_rules(calibration(values), truth, reference, label)
+    return (
+        smoothing,
+        calibration,
+        _best_rules(calibration(values), truth, reference, choices.gaps_s),
+    )

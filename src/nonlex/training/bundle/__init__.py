@@ -1,0 +1,1 @@
+"""Rebuilding the bundled models, and measuring what their card reports."""

@@ -1,0 +1,112 @@
+"""Fitting the two bundled models, with the same folds and the same altered audio."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from nonlex.corpora.corpus import Recording
+from nonlex.detection.detector import Detector
+from nonlex.features.sets import SETS
+from nonlex.features.tracks import with_defaults
+from nonlex.training.adapt import network_learner
+from nonlex.training.bundle.material import invent, window_for
+from nonlex.training.bundle.sources import CROATIAN, LABELS, MEETINGS, Source, Token
+from nonlex.training.examples import Example
+from nonlex.training.families import FAMILIES
+from nonlex.training.fit import frame_learner
+from nonlex.training.network import Schedule
+from nonlex.training.store import Store
+from nonlex.training.synthesis.channel import telephone
+from nonlex.training.synthesis.scenes import Scene
+from nonlex.training.tuning import PROMPT
+from nonlex.training.validation import N_FOLDS, CrossValidation, Fitted, assign_folds
+
+SEED = 0
+TRACKS = (*SETS["network"].tracks, *SETS["light"].tracks)
+SCHEDULE = Schedule(steps=1200)
+_CLIP_MARGIN_S = 0.1
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A token of the meetings, cut out as it is or passed through a telephone line."""
+
+    token: Token
+    by_telephone: bool
+    example: Example
+
+
+@dataclass(frozen=True)
+class Material:
+    """`real` has one example for each of `sources`. Nothing is fitted to `clips`."""
+
+    sources: Sequence[Source]
+    fold_of: dict[str, int]
+    real: list[Example]
+    invented: list[Example]
+    clips: list[Clip]
+
+
+def _example(store: Store, scene: Scene, unit: str, **encoder: object) -> Example:
+    recording = Recording(unit, Path(), scene.events)
+    return store.example(recording, LABELS, lambda: [scene.samples], {"encoder": encoder})
+
+
+def _clips(source: Source, store: Store, rng: np.random.Generator) -> Iterator[Clip]:
+    for token in source.tokens:
+        if token.label == "confirmation" or (token.alone and token.label in (*LABELS, "reply")):
+            scene = source.clip(token, _CLIP_MARGIN_S)
+            narrow = replace(scene, samples=telephone(scene.samples, rng))
+            yield Clip(token, False, _example(store, scene, source.recording.unit))
+            yield Clip(token, True, _example(store, narrow, source.recording.unit))
+
+
+def gather(sources: Sequence[Source], store: Store) -> Material:
+    rng = np.random.default_rng(SEED)
+    loads: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
+    for source in sources:
+        events = source.recording.events
+        loads[source.recording.unit].update((source.corpus, event.label) for event in events)
+    fold_of = assign_folds(loads, SEED)
+    real = [_example(store, source.scene, source.recording.unit) for source in sources]
+    clips = [clip for s in sources if s.corpus == MEETINGS for clip in _clips(s, store, rng)]
+    invented = []
+    for fold in range(N_FOLDS):
+        own = [source for source in sources if fold_of[source.recording.unit] == fold]
+        invented += [
+            _example(store, scene, own[0].recording.unit, window=window_for(rng))
+            for scene in invent(own, rng)
+        ]
+    return Material(sources, fold_of, real, invented, clips)
+
+
+def validate(name: str, material: Material) -> CrossValidation:
+    """Classifiers learn from real and invented audio. Thresholds are tuned on real audio alone."""
+    lessons, fold_of = material.real + material.invented, material.fold_of
+    tuning = material.real + [clip.example for clip in material.clips]
+    if name == "default":
+        learner = network_learner(lessons, fold_of, LABELS, SCHEDULE, SEED)
+        return CrossValidation(tuning, fold_of, learner, PROMPT)
+    learners = {x: frame_learner(lessons, fold_of, FAMILIES[name], x, SEED) for x in LABELS}
+
+    def learn(without: frozenset[int]) -> Fitted:
+        return Fitted(name, {x: learners[x](without).classifiers[x] for x in LABELS})
+
+    return CrossValidation(tuning, fold_of, learn)
+
+
+def finish(validation: CrossValidation, material: Material) -> Detector:
+    fitted = validation.fitted(frozenset())
+    settings = with_defaults(SETS[fitted.features].tracks, {"encoder": {"network": fitted.network}})
+    training = {
+        "family": fitted.features,
+        "seed": SEED,
+        "corpora": [CROATIAN, MEETINGS],
+        "recordings": len(material.real),
+        "frames": sum(example.n_frames for example in material.real),
+        "invented_frames": sum(example.n_frames for example in material.invented),
+    }
+    return Detector(fitted.features, tuple(map(validation.head, LABELS)), settings, training)

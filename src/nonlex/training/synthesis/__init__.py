@@ -1,0 +1,1 @@
+"""Made-up and altered audio that widens a small training set."""

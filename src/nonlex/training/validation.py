@@ -1,0 +1,136 @@
+"""Cross-validation. Whatever is fitted or tuned for a fold has seen none of that fold."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import cast
+
+from nonlex.annotations.events import Event
+from nonlex.arrays import Floats
+from nonlex.detection.head import Head
+from nonlex.detection.rules import EventRules, EventTracker
+from nonlex.detection.scoring import score_tracks
+from nonlex.errors import NonlexError
+from nonlex.features.encoder_network import embed
+from nonlex.features.sets import SETS
+from nonlex.models.classifier import Classifier
+from nonlex.training.examples import Example
+from nonlex.training.tuning import UNHURRIED, Choices, tune
+
+N_FOLDS = 4
+# Two and a half hours of held-out scores settle a threshold; more would only cost time.
+_TUNING_FRAMES = 900_000
+
+
+class TooFewEvents(NonlexError):
+    """A label has too few events, or they come from too few groups, to be cross-validated."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Each label's classifier. With a `network`, they read its output instead of the encoder's."""
+
+    features: str
+    classifiers: Mapping[str, Classifier]
+    network: tuple[Floats, ...] = ()
+
+    def scores(self, example: Example) -> dict[str, Floats]:
+        tracks = example.tracks()
+        if self.network:
+            tracks = {"encoder": embed(self.network, tracks["encoder"])}
+        classifiers = list(self.classifiers.values())
+        scores = score_tracks(SETS[self.features], classifiers, tracks, example.n_frames)
+        return dict(zip(self.classifiers, scores.T, strict=True))
+
+
+# Fits to everything outside the given folds.
+Learner = Callable[[frozenset[int]], Fitted]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a detector that never saw `example` makes of it, for one label."""
+
+    example: Example
+    probabilities: Floats
+    events: list[Event]
+
+
+def assign_folds(loads: Mapping[str, Mapping[Hashable, int]], seed: int) -> dict[str, int]:
+    """Each unit's fold, spreading every kind of load, such as a label's events, evenly."""
+    totals: Counter[Hashable] = Counter()
+    for load in loads.values():
+        totals.update(load)
+    shares = {
+        unit: {kind: n / totals[kind] for kind, n in load.items() if n}
+        for unit, load in loads.items()
+    }
+    units = sorted(loads)
+    random.Random(seed).shuffle(units)
+    held: list[defaultdict[Hashable, float]] = [defaultdict(float) for _ in range(N_FOLDS)]
+    sizes, placed = [0] * N_FOLDS, {}
+    for unit in sorted(units, key=lambda unit: -max(shares[unit].values(), default=0)):
+        costs = [sum(fold[kind] * share for kind, share in shares[unit].items()) for fold in held]
+        placed[unit] = fold = min(zip(costs, sizes, range(N_FOLDS), strict=True))[2]
+        sizes[fold] += 1
+        for kind, share in shares[unit].items():
+            held[fold][kind] += share
+    return placed
+
+
+def event_folds(examples: Sequence[Example], labels: Sequence[str], seed: int) -> dict[str, int]:
+    loads: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
+    for example in examples:
+        events = example.recording.events
+        loads[example.recording.unit].update(e.label for e in events if e.label in labels)
+    return assign_folds(loads, seed)
+
+
+class CrossValidation:
+    """Heads whose smoothing, calibration and rules are tuned on held-out scores of `examples`."""
+
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        fold_of: Mapping[str, int],
+        learner: Learner,
+        choices: Choices = UNHURRIED,
+    ) -> None:
+        self.examples, self._fold_of, self._choices = examples, fold_of, choices
+        self.fitted = cache(learner)
+        self.head = cache(self._head)
+        self._scores = cache(self._score)
+
+    def _fold(self, example: Example) -> frozenset[int]:
+        return frozenset([self._fold_of[example.recording.unit]])
+
+    def _score(self, example: Example, without: frozenset[int]) -> dict[str, Floats]:
+        return self.fitted(without | self._fold(example)).scores(example)
+
+    def _head(self, label: str, without: frozenset[int] = frozenset()) -> Head:
+        """A head for which neither classifier nor tuning has seen the folds in `without`."""
+        pool = [e for e in self.examples if label in e.labels and not self._fold(e) & without]
+        random.Random(0).shuffle(pool)
+        examples, n_frames, n_positive = [], 0, 0
+        for example in pool:
+            if n_frames >= _TUNING_FRAMES and n_positive >= _TUNING_FRAMES // 200:
+                break
+            examples.append(example)
+            n_frames += example.n_frames
+            n_positive += int((example.truth(label) == 1).sum())
+        if not n_positive:
+            raise TooFewEvents(f"The events of '{label}' are too short or too few. Label more.")
+        scores = [self._scores(example, without)[label] for example in examples]
+        classifier = self.fitted(without).classifiers[label]
+        return Head(label, classifier, *tune(label, examples, scores, self._choices))
+
+    def outcomes(self, label: str, examples: Sequence[Example]) -> Iterator[Outcome]:
+        """Each example under the head that was fitted and tuned without its fold."""
+        for example in examples:
+            if label in example.labels:
+                head = self.head(label, self._fold(example))
+                probabilities = head.probabilities(self._scores(example, frozenset())[label])
+                tracker = EventTracker(label, cast(EventRules, head.rules))
+                yield Outcome(example, probabilities, tracker.push(probabilities, last=True))
