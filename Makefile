@@ -2,6 +2,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
+# CI and the benchmarks need dlib, which PyPI has as source only.
+CONDA_ENV = .ci/env
+CONDA ?= $(shell command -v micromamba || command -v conda)
 
 .PHONY: run test lint bench models slurm
 
@@ -18,14 +21,20 @@ lint: $(VENV)/.lint
 	$(BIN)/lint-imports
 	$(BIN)/python -m snakemake --lint
 
-bench: $(VENV)/.oracles
-	$(BIN)/python -m benchmarks $(ARGS)
+bench: | $(CONDA_ENV)
+	$(MAKE) VENV=$(CONDA_ENV) $(CONDA_ENV)/.oracles
+	$(CONDA_ENV)/bin/python -m benchmarks $(ARGS)
 
 models: $(VENV)/.base
 	$(BIN)/python -m nonlex.training.bundle ../shared/corpora
 
 slurm: $(VENV)/.slurm
 	PATH="$(abspath $(BIN)):$$PATH" tests/workflow/slurm.sh
+
+$(CONDA_ENV):
+	@test -n "$(CONDA)" || { echo "Install micromamba or conda: dlib comes from conda-forge."; exit 1; }
+	$(CONDA) create --yes --quiet --prefix "$(CURDIR)/$@" --override-channels \
+		--channel conda-forge python=3.11 'dlib=*=cpu*' pip
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "nonlex needs Python 3.11 or later: make PYTHON=python3.11")'

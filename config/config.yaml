@@ -34,7 +34,7 @@ tracks:
   intensity: { window_s: 0.032, floor_db: -10 }
   formants: { ceiling_hz: 5500, window_s: 0.025 }
   mfcc13: { bands: 40, low_hz: 20, high_hz: 7800 }
-  lpc: { order: 12, preemphasis: 0.0 }
+  lpc: { order: 12, preemphasis: 0.97 }
   yin: { ceiling_hz: 600, tolerance: 0.1 }
   # aggressiveness is 0 to 3. A segment ends after hangover_s without speech.
   vad: { aggressiveness: 2, hangover_s: 0.1, max_segment_s: 10.0 }

@@ -6,7 +6,7 @@ tracks:
   intensity: { window_s: 0.032 }
   formants: { window_s: 0.025 }
   mfcc13: { bands: 40, low_hz: 20, high_hz: 7800 }
-  lpc: { order: 12, preemphasis: 0.0 }
+  lpc: { order: 12, preemphasis: 0.0 } # the paper names no pre-emphasis
 
 gmm:
   features:

@@ -45,13 +45,14 @@ def destination(
     named_folder = path is not None and (path.is_dir() or str(output).endswith(("/", os.sep)))
     if path and path.suffix and not (format or implied or named_folder):
         raise NonlexError(
-            f"{path}: the suffix names no format. Pass --format, or use one of {', '.join(SUFFIXES.values())}."
+            f"{path}: the suffix names no format. "
+            f"Pass --format, or use one of {', '.join(SUFFIXES.values())}."
         )
     format = format or (None if named_folder else implied) or "csv"
     several_files = len(names) > 1 and not (format in FORMATS and FORMATS[format].many)
     if several_files and not named_folder and (path is None or implied):
         raise NonlexError(
-            f"One {format} file holds one recording, and there are {len(names)}. Pass --output FOLDER/."
+            f"One {format} file holds one recording, not {len(names)}. Pass --output FOLDER/."
         )
     if format == "html" and path is None and sys.stdout.isatty():
         raise NonlexError("A page needs a file. Pass --output NAME.html.")

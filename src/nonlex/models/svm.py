@@ -1,4 +1,4 @@
-"""RBF support vector machines (Brandt et al., 3.3), fitted by either solver and scored as arrays."""
+"""RBF support vector machines (Brandt et al., 3.3), fitted by either solver, scored as arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

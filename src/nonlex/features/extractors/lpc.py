@@ -14,7 +14,8 @@ from nonlex.features.sliding import Stage
 @dataclass(frozen=True)
 class Settings:
     order: int = 12
-    preemphasis: float = 0.0
+    # The paper names none. Without it, F1 of a known vowel comes out 10 to 20% low.
+    preemphasis: float = 0.97
 
 
 def _levinson(autocorrelation: Floats) -> Floats:

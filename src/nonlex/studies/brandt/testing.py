@@ -91,7 +91,7 @@ def summarise(
             offline |= {"cv_low": min(accuracies), "cv_high": max(accuracies)}
             offline |= {name: best[name] for name in ("c", "epsilon", "gamma")}
             result["speakers"] += [about | row for row in best["speakers"]]
-            result["models"].append(about | {"path": path, "score": best[select_by]})
+            result["models"].append(about | {"path": str(path), "score": best[select_by]})
         result["evaluation"].append(about | offline)
         result["online"].append(about | online)
     write_json(output, result)

@@ -1,0 +1,78 @@
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nonlex
+
+STORED = Path(__file__).parent / "format1"
+
+
+def chirp():
+    time_s = np.arange(32_000) / 16_000
+    noise = np.random.default_rng(0).normal(0, 0.01, 32_000)
+    return (
+        0.2 * np.sign(np.sin(2 * np.pi * (100 + 20 * time_s) * time_s)) * (time_s % 1 < 0.6) + noise
+    )
+
+
+def rewritten(path, member, change):
+    with zipfile.ZipFile(STORED / "gmm.nonlex") as old, zipfile.ZipFile(path, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, change(old.read(name)) if name == member else old.read(name))
+    return path
+
+
+@pytest.mark.parametrize("name", ["gmm", "fusion", "svm", "svm_online"])
+def test_files_of_format_1_still_give_the_scores_that_they_gave(name, tmp_path):
+    """The files were fitted on synthetic audio. Never regenerate them: add a folder instead."""
+    detector = nonlex.load(STORED / f"{name}.nonlex")
+    detector.save(tmp_path / "again")
+    expected = json.loads((STORED / "scores.json").read_text())[name]
+    for each in (detector, nonlex.load(tmp_path / "again")):
+        scores = each.scores(chirp(), 16_000).iloc[::10, 1].tolist()
+        assert scores == pytest.approx(expected, rel=0.02, abs=1e-9)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    path = rewritten(
+        tmp_path / "m", "model.json", lambda b: b.replace(b'"version": 1', b'"version": 99')
+    )
+    with pytest.raises(nonlex.NonlexError, match=r"format 99.*Upgrade"):
+        nonlex.load(path)
+
+
+@pytest.mark.parametrize("array", [np.array([print], object), np.array([np.nan])])
+def test_pickled_and_nan_arrays_are_refused(tmp_path, array):
+    np.save(stored := io.BytesIO(), array)
+    with pytest.raises(nonlex.NonlexError, match="damaged"):
+        nonlex.load(rewritten(tmp_path / "m", "arrays/1.npy", lambda _: stored.getvalue()))
+
+
+@given(st.floats(0, 0.999), st.booleans())
+def test_damage_is_reported_or_harmless(tmp_path_factory, share, truncate):
+    whole = (STORED / "gmm.nonlex").read_bytes()
+    at = int(share * len(whole))
+    path = tmp_path_factory.getbasetemp() / "damaged.nonlex"
+    path.write_bytes(whole[:at] + (b"" if truncate else bytes([whole[at] ^ 1]) + whole[at + 1 :]))
+    try:
+        nonlex.load(path).save(path, force=True)
+    except nonlex.NonlexError as error:
+        assert "damaged" in str(error)
+    else:
+        nonlex.load(STORED / "gmm.nonlex").save(
+            intact := path.with_name("intact.nonlex"), force=True
+        )
+        assert path.read_bytes() == intact.read_bytes()
+
+
+def test_saving_never_replaces_a_file_unasked(tmp_path):
+    (tmp_path / "m").write_text("mine")
+    with pytest.raises(nonlex.NonlexError, match="exists"):
+        nonlex.load(STORED / "gmm.nonlex").save(tmp_path / "m")
+    assert (tmp_path / "m").read_text() == "mine"
