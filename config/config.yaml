@@ -71,7 +71,7 @@ svm:
   select_by: cv_auc # or cv_accuracy
   pca_variance: 0.95
   test_share: 0.3 # of the confirmations
-  max_frames: 6000 # training frames; the kernel takes 8 bytes times the square of this
+  max_frames: 4000 # training frames; the kernel takes 8 bytes times the square of this
   max_folds: 20 # speakers beyond this share folds; 0 always leaves out one speaker
 
 # The families in the `detectors` table. Add `encoder` for the most accurate one, which downloads

@@ -31,3 +31,4 @@ svm:
   pca_variance: 0.95
   test_share: 0.3
   max_folds: 0
+  max_frames: 20000 # the paper has no limit
