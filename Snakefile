@@ -17,7 +17,7 @@ if os.path.exists("config/config.yaml"):
 
 
 with stopping_plainly():
-    plan = Plan(config, workflow.basedir)
+    plan = Plan(config, workflow.current_basedir)
 config.update(plan.config)
 
 RESULTS = plan.results.path
@@ -38,6 +38,8 @@ wildcard_constraints:
 rule all:
     input:
         RESULTS / "report.html",
+    default_target: True
+    localrule: True
 
 
 include: "rules/corpus.smk"
@@ -58,3 +60,9 @@ onstart:
 
 onerror:
     print(plan.results.failures(), file=sys.stderr)
+
+
+onsuccess:
+    from nonlex.report.headline import print_headline
+
+    print_headline(RESULTS / "report.html")
