@@ -38,7 +38,6 @@ wildcard_constraints:
 rule all:
     input:
         RESULTS / "report.html",
-    default_target: True
     localrule: True
 
 
