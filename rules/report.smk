@@ -1,4 +1,5 @@
 from nonlex.planning.provenance import versions
+from nonlex.report.page import template_fingerprint
 
 
 rule provenance:
@@ -29,6 +30,8 @@ rule report:
         index=INDEX,
         record=rules.provenance.output.record,
         models=rules.models.output.folder,
+        detectors=[*DETECTOR_MODELS, *DETECTOR_SCORES],
+        rows=[*GMM_ROWS, *SVM_ROWS, *DETECTOR_ROWS],
         tables=[
             *rules.corpus_table.output,
             *rules.feature_boxes.output,
@@ -39,9 +42,11 @@ rule report:
         ],
     output:
         page=RESULTS / "report.html",
+        figures=directory(RESULTS / "figures"),
     params:
         settings=plan.settings("report"),
         code=plan.code("report"),
+        templates=template_fingerprint(),
     log:
         LOGS / "report.log",
     threads: 1

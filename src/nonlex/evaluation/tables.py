@@ -1,28 +1,32 @@
 """One table as CSV, Markdown and LaTeX. Whatever a cell holds stays text in each."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from nonlex.annotations.table import csv_text
+from nonlex.evaluation.latex import Column, latex_table
 from nonlex.files import atomic
 
-_LATEX_PAGE_ROWS = 40
-_LATEX = {
-    **{char: rf"\{char}" for char in "&%$#_{}"},
-    **{char: f"{{{char}}}" for char in "[]*"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
+# By a column's name. A measure keeps its decimals even where all its values happen to be whole.
+_FORMATS = {
+    r"c|epsilon|gamma": "g",
+    r"(\w+_)?(auc|f1|precision|recall)(_\w+)?": ".3f",
+    r"eer(_\w+)?|tpr|fpr|cv_\w+|minutes": ".1f",
+    r"\w+_s": ".2f",
 }
-# The accents that LaTeX's default fonts can set: grave to caron, dot below and cedilla.
-_ACCENTS = re.compile("[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+
+
+def number_format(name: str, values: Sequence[float]) -> str:
+    """The one format for all the numbers of a column."""
+    for pattern, form in _FORMATS.items():
+        if re.fullmatch(pattern, name):
+            return form
+    if all(value % 1 == 0 for value in values):
+        return ".0f"
+    return ".3f" if max(map(abs, values)) <= 1 else ".2f"
 
 
 def _cells(frame: pd.DataFrame) -> list[list[object]]:
@@ -31,62 +35,40 @@ def _cells(frame: pd.DataFrame) -> list[list[object]]:
     return frame.where(frame.notna(), None).to_numpy().tolist()
 
 
-def _shown(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.3f}" if abs(cell) < 1 else f"{cell:.2f}"
+def _text(cell: object) -> str:
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
     return "" if cell is None else " ".join(str(cell).split())
 
 
-def _latex_char(char: str) -> str:
-    """A character that the default fonts lack is spelled as its code point."""
-    if char in _LATEX:
-        return _LATEX[char]
-    if " " <= char <= "~" or char in "ßæÆœŒøØłŁ":
-        return char
-    if char < "\u0180" and _ACCENTS.fullmatch(unicodedata.normalize("NFD", char)):
-        return char
-    return f"{{[}}U+{ord(char):04X}{{]}}"
-
-
-def _latex(text: str) -> str:
-    return "".join(map(_latex_char, unicodedata.normalize("NFC", text)))
+def _column(name: str, cells: Sequence[object]) -> Column:
+    numbers = [c for c in cells if isinstance(c, int | float) and not isinstance(c, bool)]
+    if not numbers or len(numbers) + cells.count(None) < len(cells):
+        return Column(name, list(map(_text, cells)), numeric=False)
+    form = "z" + number_format(name, numbers)
+    return Column(name, ["" if cell is None else format(cell, form) for cell in cells], True)
 
 
 def _markdown(text: str) -> str:
     return re.sub(r"([\\`*|<>\[\]&~$]|\b_|_\b)", r"\\\1", text)
 
 
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
-    lines = [list(header), ["---"] * len(header), *rows]
-    body = "".join(f"| {' | '.join(map(_markdown, line))} |\n" for line in lines)
-    return f"{_markdown(caption)}\n\n{body}"
-
-
-def latex_table(header: Sequence[str], rows: Sequence[Sequence[str]], caption: str) -> str:
-    """Needs no package. A long table is cut into pieces that each fit a page."""
-
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(_latex, cells)) + " \\\\\n"
-
-    pages = [
-        f"\\begin{{tabular}}{{{'l' * len(header)}}}\n\\hline\n{line(header)}\\hline\n"
-        + "".join(map(line, rows[start : start + _LATEX_PAGE_ROWS]))
-        + "\\hline\n\\end{tabular}\\par\\medskip\n"
-        for start in range(0, max(1, len(rows)), _LATEX_PAGE_ROWS)
-    ]
-    return f"\\noindent {_latex(caption)}\\par\\smallskip\n" + "".join(
-        f"\\noindent{page}" for page in pages
+def markdown_table(columns: Sequence[Column], caption: str) -> str:
+    stacks = [[c.name, "---:" if c.numeric else "---", *c.cells] for c in columns]
+    body = "".join(
+        f"| {' | '.join(map(_markdown, line))} |\n" for line in zip(*stacks, strict=True)
     )
+    return f"{_markdown(caption)}\n\n{body}"
 
 
 def write_table(frame: pd.DataFrame, caption: str, stem: Path) -> None:
     header, cells = list(frame.columns), _cells(frame)
     exact = [[round(c, 5) if isinstance(c, float) else c for c in row] for row in cells]
-    shown = [[_shown(cell) for cell in row] for row in cells]
+    columns = [_column(name, [row[i] for row in cells]) for i, name in enumerate(header)]
     texts = {
         ".csv": csv_text(header, exact),
-        ".md": markdown_table(header, shown, caption),
-        ".tex": latex_table(header, shown, caption),
+        ".md": markdown_table(columns, caption),
+        ".tex": latex_table(columns, caption),
     }
     for suffix, text in texts.items():
         with atomic(stem.with_suffix(suffix)) as scratch:

@@ -11,10 +11,11 @@ from PIL import Image
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
 from nonlex.features.grid import HOP, as_rows
-from nonlex.features.spectra import N_FFT, POWER_FLOOR, taper, windows
+from nonlex.features.spectra import POWER_FLOOR, power, windows
 from nonlex.report.page import data_uri
 
 _RANGE_DB = 60
+_FAINTEST_DB = -80
 _PEAK = 0.7
 _MOST_GAIN = 30
 # libsndfile's scale for MP3, on which this is 32 kbit/s.
@@ -54,10 +55,10 @@ def sound(samples: Floats) -> str:
 
 def spectrogram(samples: Floats) -> str:
     """One column for each frame, 0 to 8 kHz upwards, and darker for louder."""
-    power = np.abs(np.fft.rfft(windows(as_rows(samples), 0.97) * taper("hann"), N_FFT)) ** 2
-    level_db = 10 * np.log10(power[:, 1::2] + power[:, 2::2] + POWER_FLOOR)
+    spectra = power(windows(as_rows(samples), preemphasis=0.97), "hann")
+    level_db = 10 * np.log10(spectra[:, 1::2] + spectra[:, 2::2] + POWER_FLOOR)
     # The bound keeps digital silence white.
-    below = (max(level_db.max(), -_RANGE_DB) - level_db) / _RANGE_DB
+    below = (max(level_db.max(), _FAINTEST_DB) - level_db) / _RANGE_DB
     file = io.BytesIO()
     Image.fromarray((255 * below.clip(0, 1)).astype(np.uint8).T[::-1]).save(
         file, "JPEG", quality=55, optimize=True

@@ -24,7 +24,7 @@ def _by_confidence(lanes: Mapping[str, Sequence[Event]]) -> list[Event]:
 def recording_page(
     annotation: Annotation, probabilities: Floats, thresholds: Mapping[str, float]
 ) -> str:
-    """`probabilities` is (frames, labels) on the 10 ms grid, in the order of `annotation.labels`."""
+    """`probabilities` is (frames, labels) on the 10 ms grid, ordered as `annotation.labels`."""
     columns = dict(zip(annotation.labels, probabilities.T, strict=True))
     found = {label: [e for e in annotation.events if e.label == label] for label in columns}
     listed = _by_confidence(found)[:MOST_LISTED]

@@ -1,0 +1,145 @@
+"""Which rows and columns of the run's tables the report shows."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from nonlex.report import published
+from nonlex.report.run import Run, grouped, where
+from nonlex.report.sheets import Paper, Sheet, sheet
+from nonlex.studies.jobs import Row
+
+_SVC, _WOZ = "SVC", "KOMPASS WOZ1"
+_EER = Paper(_SVC, "eer_raw eer", published.eer)
+_SETTINGS = "setting components median eer_raw eer auc"
+# These name places on the author's machine, or addresses that may hold a password.
+_PLACES = ("corpus", "cache", "source", "folder")
+
+
+def _pivoted(rows: Sequence[Row], down: str, across: str, value: str, *kept: str) -> list[Row]:
+    """One row for each `down`, with its `value` for each `across` under that one's name."""
+    return [
+        {key: own[0][key] for key in (down, *kept) if key in own[0]}
+        | {f"{value} {row[across]}": row[value] for row in own if value in row}
+        for own in grouped(rows, down).values()
+    ]
+
+
+def _grid(rows: Sequence[Row]) -> Sheet | None:
+    medians = {f"eer {m}": "None" if m == 1 else f"{m:.0f}" for m in grouped(rows, "median")}
+    return sheet(
+        _pivoted(rows, "components", "median", "eer", "note"),
+        {"components": ""} | medians,
+        formats=dict.fromkeys(medians, ".1f"),
+    )
+
+
+def _speakers(rows: Sequence[Row], unit: str) -> Sheet | None:
+    sets = {f"accuracy {name}": name for name in grouped(rows, "features")}
+    return sheet(
+        _pivoted(rows, "speaker", "features", "accuracy", "confirmations"),
+        {"speaker": unit.capitalize(), "confirmations": ""} | sets,
+        formats=dict.fromkeys(sets, ".1f"),
+    )
+
+
+def _differences(rows: Sequence[Row]) -> Sheet | None:
+    """Each pair of detectors on one row."""
+    pairs: dict[tuple[str, ...], Row] = {}
+    for row in rows:
+        names = {key: row[key] for key in ("label", "partition", "detector", "other")}
+        pair, measure = pairs.setdefault(tuple(names.values()), names), row["measure"]
+        ends = {"difference": measure, "low": f"{measure}_low", "high": f"{measure}_high"}
+        pair |= {new: row[old] for old, new in ends.items() if old in row}
+        pair["verdict" if measure == "eer" else "measure"] = row["verdict"]
+    columns = {
+        **dict.fromkeys(("label", "partition", "detector"), ""),
+        "other": "Minus",
+        "eer": "EER (points)",
+        "verdict": "EER difference",
+        "event_f1": "",
+        "measure": "F1 difference",
+    }
+    return sheet(list(pairs.values()), columns)
+
+
+def _without_components(row: Row) -> Row:
+    """The baseline is no GMM, and has no filter."""
+    unused = ("components", "median") if row["features"] == "baseline" else ()
+    return {key: value for key, value in row.items() if key not in unused}
+
+
+def sheets(run: Run) -> dict[str, Any]:
+    """A sheet for each table, or one for each label or test set."""
+    tables, unit = run.tables, run.index.corpus.grouped_by
+    splits = [row for row in tables["corpus"] if row["partition"].startswith("svm_")]
+    sizes = {row["features"]: row["size"] for row in tables["svm_features"]}
+    units = {"groups": f"{unit.capitalize()}s"} if unit != "recording" else {}
+    counts = [row for row in tables["corpus"] if row not in splits]
+    return {
+        "detectors": sheet(
+            tables["detectors"],
+            "label partition detector eer auc event_f1 event_precision event_recall overlap_f1",
+        ),
+        "differences": _differences(tables["detector_differences"]),
+        "partitions": sheet(
+            [own[-1] for own in grouped(counts, "partition").values()],
+            {"partition": "", "recordings": "", **units, "minutes": "", "segments": ""},
+        ),
+        "counts": sheet(
+            counts,
+            "partition label events frames mean_s sd_s min_s max_s",
+            Paper(_SVC, "events frames", published.svc_counts),
+        ),
+        "grid": {
+            label: {name: _grid(rows) for name, rows in grouped(own, "features").items()}
+            for label, own in grouped(tables["gmm_grid"], "label").items()
+        },
+        "gmm": {
+            label: sheet(list(map(_without_components, own)), f"features {_SETTINGS}", _EER)
+            for label, own in grouped(tables["gmm_eer"], "label").items()
+        },
+        "fusion": {
+            label: sheet(own, f"features input {_SETTINGS}", _EER)
+            for label, own in grouped(tables["fusion_eer"], "label").items()
+        },
+        "splits": sheet(
+            splits,
+            {"partition": "", "groups": f"{unit.capitalize()}s", "segments": "", "events": ""},
+            Paper(_WOZ, "groups segments events", published.woz_counts),
+        ),
+        "offline": {
+            int(number): sheet(
+                own,
+                "features dimensions cv tpr fpr auc",
+                Paper(_WOZ, "dimensions cv tpr fpr auc", published.offline),
+            )
+            for number, own in grouped(tables["svm_evaluation"], "test_set").items()
+        },
+        "selected": sheet(
+            [
+                r | {"size": sizes[r["features"]]}
+                for r in where(tables["svm_grid"], selected="True")
+            ],
+            "features size test_set c epsilon gamma cv_accuracy cv_auc",
+            Paper(_WOZ, "c epsilon gamma", published.offline),
+        ),
+        "speakers": {
+            int(number): _speakers(own, unit)
+            for number, own in grouped(tables["svm_speakers"], "test_set").items()
+        },
+        "online": sheet(
+            tables["svm_online"],
+            "features test_set votes precision recall f1 accuracy accuracy_of_no",
+            Paper(_WOZ, "accuracy", published.online),
+            {"votes": ".1f", "accuracy": ".3f", "accuracy_of_no": ".3f"},
+        ),
+    }
+
+
+def shareable(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The configuration without its paths and addresses."""
+    return {
+        key: shareable(value) if isinstance(value, Mapping) else value
+        for key, value in config.items()
+        if key not in _PLACES
+    }

@@ -1,0 +1,96 @@
+"""The run's figures, by file name."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+from nonlex.report.figures import curves, studies
+from nonlex.report.figures.canvas import Layout, Panel, write_figure
+from nonlex.report.run import Run, grouped, having, where
+from nonlex.studies.jobs import Row
+
+MOST_PANELS = 12
+_BOXES = Layout(height=1.8, left=0.7)
+_GRID = Layout(height=3.5, bottom=1.0)
+_NAMED_ROWS = Layout(height=3.2, left=1.2, bottom=0.85)
+
+
+def _boxes(run: Run, figure: int, label: str) -> list[Panel]:
+    rows = where(run.tables["feature_boxes"], figure=figure)
+    return [
+        Panel(measure.partition(" (")[0], partial(studies.boxes, own, label))
+        for measure, own in grouped(rows, "measure").items()
+        if where(own, **{"class": label})
+    ]
+
+
+def _grid(run: Run) -> list[Panel]:
+    """The paper's figure is of `all`. A run without that set shows its first."""
+    panels = []
+    for label, own in grouped(having(run.tables["gmm_grid"], "eer"), "label").items():
+        sets = grouped(own, "features")
+        name = "all" if "all" in sets else next(iter(sets))
+        panels.append(Panel(f"{label}, features: {name}", partial(studies.grid, sets[name])))
+    return panels
+
+
+def _curves(
+    draw: Callable[..., None], rows: Sequence[Row], by: str, name: str, title: str = "{}"
+) -> list[Panel]:
+    """A panel for each `by`, with a curve for each `name`."""
+    everyone = list(grouped(rows, name))
+    return [
+        Panel(
+            title.format(key),
+            partial(draw, own, name, everyone if len(everyone) <= 8 else list(grouped(own, name))),
+        )
+        for key, own in grouped(rows, by).items()
+    ]
+
+
+def _fusion(run: Run) -> list[Panel]:
+    """The fusers, below the GMMs that they have to beat."""
+    single, fused = (
+        having(where(run.tables[name], setting="selected"), "eer")
+        for name in ("gmm_eer", "fusion_eer")
+    )
+    panels = []
+    for label, own in grouped(fused, "label").items():
+        names = {"mfcc", *grouped(own, "features")}
+        plain = [row for row in where(single, label=label) if row["features"] in names]
+        panels.append(Panel(label, partial(studies.fusion, plain + own)))
+    return panels
+
+
+def _speakers(run: Run) -> list[Panel]:
+    unit = run.index.corpus.grouped_by
+    return [
+        Panel(f"Training set {number:.0f}", partial(studies.speakers, own, unit))
+        for number, own in grouped(run.tables["svm_speakers"], "test_set").items()
+    ]
+
+
+def write_figures(run: Run, folder: Path) -> dict[str, list[tuple[str, str]]]:
+    """Write every figure that has data. Returns the titles and pictures of each one's panels."""
+    detectors = where(run.curves["detectors"], partition="dev")
+    gmms = where(run.curves["settings"], setting="selected")
+    gmms += where(run.curves["settings"], features="baseline")
+    svms = run.curves["evaluation"]
+    figures = {
+        "detectors_det": (_curves(curves.det, detectors, "label", "detector"), Layout(columns=3)),
+        "detectors_roc": (_curves(curves.roc, detectors, "label", "detector"), Layout(columns=3)),
+        "filler_features": (_boxes(run, 1, "filler"), _BOXES),
+        "laughter_features": (_boxes(run, 2, "laughter"), _BOXES),
+        "gmm_grid": (_grid(run), _GRID),
+        "gmm_det": (_curves(curves.det, gmms, "label", "features"), Layout()),
+        "fusion": (_fusion(run), _NAMED_ROWS),
+        "svm_roc": (_curves(curves.roc, svms, "test_set", "features", "Test set {}"), Layout()),
+        "svm_speakers": (_speakers(run), _NAMED_ROWS),
+    }
+    folder.mkdir(parents=True, exist_ok=True)
+    synthetic = run.index.corpus.synthetic
+    return {
+        name: write_figure(folder / name, panels[:MOST_PANELS], layout, synthetic=synthetic)
+        for name, (panels, layout) in figures.items()
+        if panels
+    }
