@@ -10,7 +10,7 @@ from nonlex.files import atomic
 from nonlex.report.contents import shareable, sheets
 from nonlex.report.figures.catalogue import write_figures
 from nonlex.report.gallery import gallery
-from nonlex.report.headline import answers, omissions
+from nonlex.report.headline import answers, omissions, split_cautions
 from nonlex.report.page import render
 from nonlex.report.run import Run
 from nonlex.studies.comparison import FEWEST_GROUPS
@@ -36,6 +36,8 @@ def write_report(
         "synthetic": SYNTHETIC,
         "fewest_groups": FEWEST_GROUPS,
         "answers": best,
+        "split_cautions": split_cautions(run),
+        "detector_rows": run.tables["detectors"],
         "omissions": omissions(run),
         "sheets": sheets(run),
         "figures": write_figures(run, figures),

@@ -14,14 +14,17 @@ from nonlex.report import clips
 _CONTEXT_FRAMES = 100
 _MOST_FRAMES = 800
 _CURVE_STEPS = 150
+_TOPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
 @dataclass(frozen=True)
 class Outline:
-    """SVG points in a box `width` wide and 100 high, with probability 1 at the top."""
+    """SVG points in a box `width` wide and 100 high, with the probability `top` at the top."""
 
     points: str
     width: int
+    top: float
+    threshold: float
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,6 @@ class Card:
     event: Event
     frames: slice
     curve: Outline
-    threshold: float
     tiers: Mapping[str, Sequence[Event]]
     sound: str = ""
     picture: str = ""
@@ -50,18 +52,19 @@ class Card:
         return round(100 * min(1, max(0, share)), 1)
 
 
-def outline(probabilities: Floats, steps: int) -> Outline:
+def outline(probabilities: Floats, threshold: float, steps: int) -> Outline:
     """Each step keeps its highest probability, so that no peak is lost."""
     values = probabilities if len(probabilities) else np.zeros(1)
     steps = min(steps, len(values))
     peaks = np.maximum.reduceat(values, np.arange(steps) * len(values) // steps)
-    heights = np.rint(100 * (1 - peaks)).astype(int)
+    # A rare label's probabilities and threshold are all small, and would lie flat on the axis.
+    top = next((top for top in _TOPS if top >= max(peaks.max(), 2 * threshold)), 1)
+    heights = np.rint(100 * (1 - peaks / top)).astype(int)
     # Points lie at the middles of the steps. Those inside a level stretch add nothing.
     level = np.diff(heights, prepend=-1) | np.diff(heights, append=-1) == 0
     points = " ".join(f"{2 * step + 1},{heights[step]}" for step in np.flatnonzero(~level))
-    return Outline(
-        f"0,100 0,{heights[0]} {points} {2 * steps},{heights[-1]} {2 * steps},100", 2 * steps
-    )
+    closed = f"0,100 0,{heights[0]} {points} {2 * steps},{heights[-1]} {2 * steps},100"
+    return Outline(closed, 2 * steps, top, threshold)
 
 
 def context(event: Event, n_frames: int) -> slice:
@@ -82,7 +85,7 @@ def card(
         name: [span for span in spans if span.end > start_s and span.start < end_s]
         for name, spans in tiers.items()
     }
-    return Card(event, frames, outline(probabilities[frames], _CURVE_STEPS), threshold, seen)
+    return Card(event, frames, outline(probabilities[frames], threshold, _CURVE_STEPS), seen)
 
 
 def with_audio(cards: Sequence[Card], path: Path, channel: int | None) -> list[Card]:

@@ -9,8 +9,6 @@ from nonlex.report.sheets import Paper, Sheet, sheet
 from nonlex.studies.jobs import Row
 
 _SVC, _WOZ = "SVC", "KOMPASS WOZ1"
-_EER = Paper(_SVC, "eer_raw eer", published.eer)
-_SETTINGS = "setting components median eer_raw eer auc"
 # These name places on the author's machine, or addresses that may hold a password.
 _PLACES = ("corpus", "cache", "source", "folder")
 
@@ -50,22 +48,30 @@ def _differences(rows: Sequence[Row]) -> Sheet | None:
         pair, measure = pairs.setdefault(tuple(names.values()), names), row["measure"]
         ends = {"difference": measure, "low": f"{measure}_low", "high": f"{measure}_high"}
         pair |= {new: row[old] for old, new in ends.items() if old in row}
-        pair["verdict" if measure == "eer" else "measure"] = row["verdict"]
+        pair[f"{measure}_verdict"] = row["verdict"]
     columns = {
         **dict.fromkeys(("label", "partition", "detector"), ""),
         "other": "Minus",
         "eer": "EER (points)",
-        "verdict": "EER difference",
+        "eer_verdict": "Verdict",
         "event_f1": "",
-        "measure": "F1 difference",
+        "event_f1_verdict": "Verdict",
     }
     return sheet(list(pairs.values()), columns)
 
 
 def _without_components(row: Row) -> Row:
     """The baseline is no GMM, and has no filter."""
-    unused = ("components", "median") if row["features"] == "baseline" else ()
+    unused = ("components", "median", "eer_raw") if row["features"] == "baseline" else ()
     return {key: value for key, value in row.items() if key not in unused}
+
+
+def _eers(rows: Sequence[Row], names: str) -> Sheet | None:
+    """A published EER stands in its system's first row: that of the paper's setting, if run."""
+    rows = list(map(_without_components, rows))
+    first = {published.system_name(row): row for row in reversed(rows)}.values()
+    paper = Paper(_SVC, "eer_raw eer", lambda row: published.eer(row) if row in first else {})
+    return sheet(rows, f"{names} setting components median eer_raw eer auc", paper)
 
 
 def sheets(run: Run) -> dict[str, Any]:
@@ -95,11 +101,11 @@ def sheets(run: Run) -> dict[str, Any]:
             for label, own in grouped(tables["gmm_grid"], "label").items()
         },
         "gmm": {
-            label: sheet(list(map(_without_components, own)), f"features {_SETTINGS}", _EER)
+            label: _eers(own, "features")
             for label, own in grouped(tables["gmm_eer"], "label").items()
         },
         "fusion": {
-            label: sheet(own, f"features input {_SETTINGS}", _EER)
+            label: _eers(own, "features input")
             for label, own in grouped(tables["fusion_eer"], "label").items()
         },
         "splits": sheet(

@@ -19,8 +19,8 @@ from nonlex.report.run import Run
 from nonlex.studies.detectors import events_of
 
 # Keeps the gallery under 15 MB, whatever the number of labels.
-MOST_CARDS = 150
-KINDS = ("false alarm", "miss", "hit")
+MOST_CARDS = 160
+KINDS = ("false alarm", "miss", "partial hit", "hit")
 
 
 class _Case(NamedTuple):
@@ -49,7 +49,7 @@ class Shelf:
 
 
 def _cases(head: Head, recording: Recording, probabilities: Floats) -> Iterator[tuple[str, _Case]]:
-    """A detection that overlaps its event but fails the collar is none of the kinds."""
+    """A partial hit overlaps a reference event, but its boundaries are outside the collar."""
     found = events_of(head, probabilities)
     wanted = [event for event in recording.events if event.label == head.label]
     truth = frame_truth(recording.events, head.label, len(probabilities))
@@ -63,7 +63,9 @@ def _cases(head: Head, recording: Recording, probabilities: Floats) -> Iterator[
     yield from (("hit", case(found[j])) for _, j in hits)
     for j in sorted(set(range(len(found))) - {j for _, j in hits}):
         own = truth[frames_within(found[j].start, found[j].end)]
-        if not (own == 1).any() and np.mean(own == UNSCORED) <= 0.5:
+        if (own == 1).any():
+            yield "partial hit", case(found[j])
+        elif np.mean(own == UNSCORED) <= 0.5:
             yield "false alarm", case(found[j])
     for i in sorted(set(range(len(wanted))) - {i for i, _ in hits}):
         if not detected[frames_within(wanted[i].start, wanted[i].end)].any():
@@ -71,7 +73,7 @@ def _cases(head: Head, recording: Recording, probabilities: Floats) -> Iterator[
 
 
 def _chosen(kind: str, cases: list[_Case], count: int) -> list[_Case]:
-    """The most confident false alarms, the lowest misses, and hits from the best to the weakest."""
+    """The lowest misses, hits from the strongest to the weakest, or else the most confident."""
     ranked = sorted(cases, key=lambda case: case.peak, reverse=kind != "miss")
     if kind == "hit" and len(ranked) > count:
         return [ranked[i] for i in np.linspace(0, len(ranked) - 1, count).round().astype(int)]

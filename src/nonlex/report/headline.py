@@ -13,12 +13,14 @@ from rich.text import Text
 from nonlex.report.page import counted
 from nonlex.report.run import Run, grouped, having, table_rows, where
 from nonlex.report.sheets import Cell, cells
+from nonlex.studies.brandt.design import TEST_SETS
 from nonlex.studies.comparison import FEWEST_GROUPS
 from nonlex.studies.jobs import Row, read_json
 from nonlex.studies.tables import SYNTHETIC
 
 # With fewer, the 95% interval of a recall near one half is wider than 0.35.
-FEWEST_EVENTS = 30
+_FEWEST_EVENTS = 30
+_LOW_F1 = 0.5
 _MEASURES = {"eer": "EER (%)", "auc": "AUC", "event_f1": "Event F1"}
 
 
@@ -47,10 +49,25 @@ def _measures(row: Row) -> dict[str, Cell]:
     return {heading: cells([row], key)[0] for key, heading in _MEASURES.items()}
 
 
-def _caution(row: Row, unit: str) -> str:
-    thin = [counted(row["events"], "event")] * (row["events"] < FEWEST_EVENTS)
+def _thin(row: Row, unit: str) -> str:
+    thin = [counted(row["events"], "event")] * (row["events"] < _FEWEST_EVENTS)
     thin += [counted(row["groups"], unit)] * (row["groups"] < FEWEST_GROUPS)
     return f"Too little data to conclude much: only {' and '.join(thin)}." if thin else ""
+
+
+def _cautions(best: Row, unit: str) -> str:
+    poor = "Its event F1 is low, so expect many wrong and missed events."
+    return f"{_thin(best, unit)} {poor * (best['event_f1'] < _LOW_F1)}".strip()
+
+
+def split_cautions(run: Run) -> list[str]:
+    """For those test sets of the 2017 study that are too small."""
+    return [
+        f"Test set {number}. {caution}"
+        for number in TEST_SETS
+        for row in where(run.tables["corpus"], partition=f"svm_test_{number}")
+        if (caution := _thin(row, run.index.corpus.grouped_by))
+    ]
 
 
 def _remarks(run: Run, best: Row) -> list[str]:
@@ -71,7 +88,7 @@ def _remarks(run: Run, best: Row) -> list[str]:
     rivals = having(where(run.tables["detectors"], **own), "event_f1")
     if (top := max(rivals, key=lambda row: row["event_f1"]))["event_f1"] > best["event_f1"]:
         f1 = cells([top], "event_f1")[0].text
-        remarks.append(f"The highest event F1, {f1}, is that of {top['detector']}.")
+        remarks.append(f"For whole events, {top['detector']} scores higher (F1 {f1}).")
     return remarks
 
 
@@ -79,8 +96,9 @@ def answers(run: Run) -> dict[str, Answer]:
     unit, detectors, found = run.index.corpus.grouped_by, run.tables["detectors"], {}
     for label, best in best_rows(detectors).items():
         rows = having(where(detectors, label=label, detector=best["detector"]), "eer")
-        (dev,) = where(run.tables["corpus"], partition="dev", label=label)
-        (train,) = where(run.tables["corpus"], partition="train", label=label)
+        dev, train = (
+            where(run.tables["corpus"], partition=name, label=label)[0] for name in ("dev", "train")
+        )
         model = f"results/{run.folder.name}/models/{best['detector']}.nonlex"
         # --labels would split a label at its comma.
         only = [f"--labels={label}"] * ("," not in label)
@@ -89,7 +107,7 @@ def answers(run: Run) -> dict[str, Answer]:
             {row["partition"]: _measures(row) for row in rows},
             f"Scored on {counted(best['events'], 'event')} in {dev['minutes']:,.1f} minutes from "
             f"{counted(best['groups'], unit)}; trained on {counted(train['events'], 'event')}.",
-            _caution(best, unit),
+            _cautions(best, unit),
             _remarks(run, best),
             shlex.join(["nonlex", "detect", "AUDIO", "--model", model, *only]),
         )
@@ -116,9 +134,10 @@ def print_headline(page: Path) -> None:
         return
     if page.stat().st_mtime < (page.parent / "tables/detectors.csv").stat().st_mtime:
         return
-    corpus = read_json(page.parent / "run.json")["corpus"]
+    record = read_json(page.parent / "run.json")
+    corpus = record["corpus"]
     table = Table("Label", "Best", *_MEASURES.values(), box=box.SIMPLE_HEAD, pad_edge=False)
-    notes = [SYNTHETIC] * corpus["synthetic"]
+    notes = [SYNTHETIC] * corpus["synthetic"] + record["skipped"]
     best = best_rows(table_rows(page.parent, "detectors"))
     for label in corpus["labels"]:
         name = repr(label)[1:-1]
@@ -127,7 +146,7 @@ def print_headline(page: Path) -> None:
             continue
         scores = [f"{cell.text}\n{cell.interval}".strip() for cell in _measures(row).values()]
         table.add_row(Text(name), row["detector"], *scores)
-        if caution := _caution(row, corpus["grouped_by"]):
+        if caution := _cautions(row, corpus["grouped_by"]):
             notes.append(f"{name}: {caution}")
     console = Console(highlight=False, markup=False, emoji=False)
     if best:

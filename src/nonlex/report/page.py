@@ -31,6 +31,10 @@ def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
+def sentence(note: str) -> str:
+    return f"{note[:1].upper()}{note[1:].rstrip('.')}."
+
+
 def without_folders(name: str) -> str:
     """A recording may be named by its absolute path, which a shared page must not give away."""
     return Path(name).name if Path(name).is_absolute() else name
@@ -44,6 +48,6 @@ def render(template: str, values: Mapping[str, object]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"clock": clock, "counted": counted, "without_folders": without_folders}
+    environment.filters |= {f.__name__: f for f in (clock, counted, sentence, without_folders)}
     # A file name that is not UTF-8 holds surrogates, which no page can.
     return environment.get_template(template).render(values).encode(errors="replace").decode()

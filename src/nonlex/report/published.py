@@ -3,10 +3,10 @@
 from nonlex.studies.jobs import Row
 
 # Krikke and Truong (2013), Tables 2 to 5: EER (%) on the dev set of the SSPNet Vocalisation
-# Corpus, before and after the median filter. Fusers are named by their input and their sets.
-_SVC_EER = {
+# Corpus, before and after the median filter. The baseline has no filter.
+_SVC_EER: dict[str, dict[str, tuple[float, ...]]] = {
     "filler": {
-        "baseline": (16.9, 16.9),
+        "baseline": (16.9,),
         "compare": (20.1, 13.6),
         "all": (19.3, 12.9),
         "mfcc": (18.4, 10.3),
@@ -20,7 +20,7 @@ _SVC_EER = {
         "llr mfcc+specdist": (18.4, 11.4),
     },
     "laughter": {
-        "baseline": (21.2, 21.2),
+        "baseline": (21.2,),
         "compare": (27.7, 13.8),
         "all": (23.7, 12.3),
         "mfcc": (21.0, 9.3),
@@ -63,7 +63,8 @@ def system_name(row: Row) -> str:
 
 
 def eer(row: Row) -> Row:
-    return dict(zip(("eer_raw", "eer"), _SVC_EER[row["label"]][system_name(row)], strict=True))
+    figures = _SVC_EER[row["label"]].get(system_name(row), ())
+    return dict(zip(("eer", "eer_raw"), reversed(figures), strict=False))
 
 
 def svc_counts(row: Row) -> Row:
@@ -77,7 +78,7 @@ def woz_counts(row: Row) -> Row:
 
 
 def offline(row: Row) -> Row:
-    figures = dict(zip(_WOZ_COLUMNS, _WOZ_OFFLINE[row["features"]], strict=True))
+    figures = dict(zip(_WOZ_COLUMNS, _WOZ_OFFLINE.get(row["features"], ()), strict=False))
     return figures if row["test_set"] == 1 else {}
 
 

@@ -42,8 +42,7 @@ def recording_page(
             "label": label,
             "count": len(own),
             "total_s": sum(event.duration for event in own),
-            "threshold": thresholds[label],
-            "curve": outline(columns[label], _TIMELINE_STEPS // len(found)),
+            "curve": outline(columns[label], thresholds[label], _TIMELINE_STEPS // len(found)),
             "events": [event for event in listed if event.label == label],
         }
         for label, own in found.items()

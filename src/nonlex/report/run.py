@@ -11,7 +11,7 @@ from nonlex.studies.jobs import Row, gathered, read_json
 from nonlex.studies.tables import TABLES
 
 # Every other column holds numbers. A speaker called 007 must not become one.
-TEXT_COLUMNS = {
+_TEXT_COLUMNS = {
     *("class", "detector", "features", "input", "label", "measure", "note", "other"),
     *("partition", "pca", "selected", "setting", "speaker", "verdict"),
 }
@@ -46,7 +46,7 @@ def table_rows(folder: Path, name: str) -> list[Row]:
     columns = TABLES[name].columns.split()
     table = read_table(folder / f"tables/{name}.csv", {c: [c] for c in columns}, columns)
     return [
-        {key: cell if key in TEXT_COLUMNS else float(cell) for key, cell in cells.items() if cell}
+        {key: cell if key in _TEXT_COLUMNS else float(cell) for key, cell in cells.items() if cell}
         for _, cells in table.rows
     ]
 

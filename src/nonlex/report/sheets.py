@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from nonlex.evaluation.tables import number_format
 from nonlex.report.page import without_folders
-from nonlex.report.run import TEXT_COLUMNS
 from nonlex.studies.jobs import Row
 
 _MOST_ROWS = 400
@@ -30,7 +29,7 @@ _HEADINGS = {
     "overlap_f1": "Overlap F1",
     "sd_s": "SD (s)",
     "tpr": "TPR (%)",
-    "votes": "Votes needed (share)",
+    "votes": "Share of votes needed",
 }
 # The papers give these to two decimals.
 _PUBLISHED_FORMATS = {"auc": ".2f", "accuracy": ".2f"}
@@ -70,9 +69,13 @@ class Sheet:
     left_out: int
 
 
+def _is_text(rows: Sequence[Row], key: str) -> bool:
+    return any(isinstance(row.get(key), str) for row in rows)
+
+
 def cells(rows: Sequence[Row], key: str, form: str = "") -> list[Cell]:
     """A column's values. Where a row has `key_low` and `key_high`, they are its interval."""
-    if key in TEXT_COLUMNS:
+    if _is_text(rows, key):
         return [Cell(without_folders(row.get(key, ""))) for row in rows]
     ends = f"{key}_low", f"{key}_high"
     name = key if any(key in row for row in rows) else ends[0]
@@ -103,7 +106,7 @@ def sheet(
     def column(own: Sequence[Row], key: str, heading: str, published: bool) -> Column:
         form = (_PUBLISHED_FORMATS if published else formats or {}).get(key, "")
         heading = heading or _HEADINGS.get(key, key.replace("_", " ").capitalize())
-        return Column(heading, cells(own, key, form), key not in TEXT_COLUMNS, published)
+        return Column(heading, cells(own, key, form), not _is_text(own, key), published)
 
     headings = dict.fromkeys(columns.split(), "") if isinstance(columns, str) else columns
     built = [column(shown, key, heading, False) for key, heading in headings.items()]

@@ -9,6 +9,7 @@ from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.transforms import ScaledTranslation
 from PIL import Image
 
 from nonlex.report.page import data_uri
@@ -26,7 +27,11 @@ _STYLE = {
     "axes.spines.top": False,
     "font.size": 8,
     "grid.color": "#e6e9ed",
-    "legend.edgecolor": "none",
+    "legend.borderaxespad": 0,
+    "legend.columnspacing": 1,
+    "legend.frameon": False,
+    "legend.handletextpad": 0.4,
+    "legend.title_fontsize": 7,
     "legend.fontsize": 7,
     "legend.labelspacing": 0.3,
     "lines.linewidth": 1.3,
@@ -47,10 +52,18 @@ class Panel:
 class Layout:
     """A panel's height, and the room beside its axes for labels and a legend, in inches."""
 
-    height: float = 3.0
+    height: float
     left: float = 0.55
     bottom: float = 0.45
     columns: int = 2
+
+
+def legend_below(axes: Axes, columns: int, title: str | None = None) -> None:
+    """Under the axis's label, where it can hide no data."""
+    below = axes.transAxes + ScaledTranslation(0, -0.38, axes.figure.dpi_scale_trans)
+    axes.legend(
+        loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=columns, title=title
+    )
 
 
 def _add(figure: Figure, panel: Panel, x: float, y: float, layout: Layout, mark: str) -> None:
@@ -72,7 +85,8 @@ def _add(figure: Figure, panel: Panel, x: float, y: float, layout: Layout, mark:
     title = " ".join(panel.title.split())
     title = title if len(title) <= _TITLE_CHARS else title[: _TITLE_CHARS - 1] + "\u2026"
     place = (x + layout.left) / width, (y + layout.height - 0.2) / height
-    figure.text(*place, title, fontweight="bold", fontsize=9)
+    # No bold type: embedding a second font would double the time that a PDF takes.
+    figure.text(*place, title, fontsize=10)
     figure.text(place[0], place[1] - 0.15 / height, mark, color="#9a4a00", fontsize=7)
 
 

@@ -5,12 +5,14 @@ from functools import partial
 from pathlib import Path
 
 from nonlex.report.figures import curves, studies
-from nonlex.report.figures.canvas import Layout, Panel, write_figure
+from nonlex.report.figures.canvas import COLOURS, Layout, Panel, write_figure
 from nonlex.report.run import Run, grouped, having, where
 from nonlex.studies.jobs import Row
 
 MOST_PANELS = 12
 _BOXES = Layout(height=1.8, left=0.7)
+_FAMILIES = Layout(height=3.7, bottom=1.05, columns=3)
+_SETS = Layout(height=3.9, bottom=1.2)
 _GRID = Layout(height=3.5, bottom=1.0)
 _NAMED_ROWS = Layout(height=3.2, left=1.2, bottom=0.85)
 
@@ -38,14 +40,12 @@ def _curves(
     draw: Callable[..., None], rows: Sequence[Row], by: str, name: str, title: str = "{}"
 ) -> list[Panel]:
     """A panel for each `by`, with a curve for each `name`."""
-    everyone = list(grouped(rows, name))
-    return [
-        Panel(
-            title.format(key),
-            partial(draw, own, name, everyone if len(everyone) <= 8 else list(grouped(own, name))),
-        )
-        for key, own in grouped(rows, by).items()
-    ]
+    panels = []
+    for key, own in grouped(rows, by).items():
+        # Colours mean the same in every panel, if there are enough of them.
+        order = grouped(rows if len(grouped(rows, name)) <= len(COLOURS) else own, name)
+        panels.append(Panel(title.format(key), partial(draw, own, name, list(order))))
+    return panels
 
 
 def _fusion(run: Run) -> list[Panel]:
@@ -72,19 +72,22 @@ def _speakers(run: Run) -> list[Panel]:
 
 def write_figures(run: Run, folder: Path) -> dict[str, list[tuple[str, str]]]:
     """Write every figure that has data. Returns the titles and pictures of each one's panels."""
-    detectors = where(run.curves["detectors"], partition="dev")
+    detectors = sorted(
+        where(run.curves["detectors"], partition="dev"),
+        key=lambda row: run.index.corpus.labels.index(row["label"]),
+    )
     gmms = where(run.curves["settings"], setting="selected")
     gmms += where(run.curves["settings"], features="baseline")
     svms = run.curves["evaluation"]
     figures = {
-        "detectors_det": (_curves(curves.det, detectors, "label", "detector"), Layout(columns=3)),
-        "detectors_roc": (_curves(curves.roc, detectors, "label", "detector"), Layout(columns=3)),
+        "detectors_det": (_curves(curves.det, detectors, "label", "detector"), _FAMILIES),
+        "detectors_roc": (_curves(curves.roc, detectors, "label", "detector"), _FAMILIES),
         "filler_features": (_boxes(run, 1, "filler"), _BOXES),
         "laughter_features": (_boxes(run, 2, "laughter"), _BOXES),
         "gmm_grid": (_grid(run), _GRID),
-        "gmm_det": (_curves(curves.det, gmms, "label", "features"), Layout()),
+        "gmm_det": (_curves(curves.det, gmms, "label", "features"), _SETS),
         "fusion": (_fusion(run), _NAMED_ROWS),
-        "svm_roc": (_curves(curves.roc, svms, "test_set", "features", "Test set {}"), Layout()),
+        "svm_roc": (_curves(curves.roc, svms, "test_set", "features", "Test set {}"), _SETS),
         "svm_speakers": (_speakers(run), _NAMED_ROWS),
     }
     folder.mkdir(parents=True, exist_ok=True)

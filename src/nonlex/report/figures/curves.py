@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from nonlex.arrays import Floats
-from nonlex.report.figures.canvas import COLOURS, DASHES
+from nonlex.report.figures.canvas import COLOURS, DASHES, legend_below
 from nonlex.studies.jobs import Row
 
 _DET_TICKS = (0.1, 1, 5, 20, 50, 80)
@@ -27,7 +27,7 @@ def roc(rows: Sequence[Row], name: str, order: Sequence[str], axes: Axes) -> Non
         _line(axes, fpr, tpr, order.index(row[name]), f"{row[name]} ({row['auc']:.3f})")
     axes.set(xlim=(-1, 100), xlabel="False positive rate (%)")
     axes.set(ylim=(0, 101), ylabel="True positive rate (%)")
-    axes.legend(loc="lower right", title="AUC in brackets", title_fontsize=7)
+    legend_below(axes, 2, "AUC in brackets")
 
 
 def _deviate(rates: Floats) -> Floats:
@@ -46,6 +46,4 @@ def det(rows: Sequence[Row], name: str, order: Sequence[str], axes: Axes) -> Non
     axes.set_xticks(ticks, map(str, _DET_TICKS))
     axes.set_yticks(ticks, map(str, _DET_TICKS))
     axes.set(xlim=limits, xlabel="False alarm rate (%)", ylim=limits, ylabel="Miss rate (%)")
-    # Good curves run through the lower left, and poor ones through the upper right.
-    corner = "upper right" if np.median([row["eer"] for row in rows]) < 10 else "lower left"
-    axes.legend(loc=corner, title="EER (%) in brackets", title_fontsize=7)
+    legend_below(axes, 2, "EER (%) in brackets")

@@ -7,23 +7,11 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 
 from nonlex.report import published
-from nonlex.report.figures.canvas import COLOURS
+from nonlex.report.figures.canvas import COLOURS, legend_below
 from nonlex.report.run import grouped
 from nonlex.studies.jobs import Row
 
 BLUE, RED = COLOURS[:2]
-
-
-def _legend_below(axes: Axes, columns: int, title: str | None = None) -> None:
-    axes.legend(
-        loc="upper right",
-        bbox_to_anchor=(1, -0.17),
-        ncols=columns,
-        title=title,
-        title_fontsize=7,
-        columnspacing=1,
-        handletextpad=0.4,
-    )
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> None:
@@ -62,7 +50,7 @@ def grid(rows: Sequence[Row], axes: Axes) -> None:
     ticks = medians[:: 1 + (len(medians) - 1) // 7]
     axes.set_xticks(ticks, ["none" if tick == 1 else f"{tick:.0f}" for tick in ticks])
     axes.set(xlabel="Median filter (frames of 10 ms)", ylabel="EER on dev (%)")
-    _legend_below(axes, 4, "Components")
+    legend_below(axes, 4, "Components")
 
 
 def fusion(rows: Sequence[Row], axes: Axes) -> None:
@@ -75,12 +63,12 @@ def fusion(rows: Sequence[Row], axes: Axes) -> None:
     axes.hlines(places, values("eer_low"), values("eer_high"), BLUE)
     axes.plot(values("eer"), places, "o", color=BLUE, label="filtered, 95% interval")
     axes.plot(values("eer_raw"), places, "o", color=BLUE, mfc="white", label="unfiltered")
-    theirs = [published.eer(row)["eer"] for row in rows]
+    theirs = [published.eer(row).get("eer", np.nan) for row in rows]
     axes.plot(theirs, np.add(places, 0.25), "D", color=RED, ms=3, label="paper, on SVC, filtered")
     axes.set_xlim(left=0)
     axes.set_xlabel("EER on dev (%)")
     _name_rows(axes, list(map(published.system_name, rows)))
-    _legend_below(axes, 2)
+    legend_below(axes, 2)
 
 
 def speakers(rows: Sequence[Row], unit: str, axes: Axes) -> None:
@@ -95,7 +83,7 @@ def speakers(rows: Sequence[Row], unit: str, axes: Axes) -> None:
         sizes += list(4 + 26 * weights / most)
         means.append(np.average(accuracy, weights=weights))
     axes.scatter(accuracies, places, sizes, BLUE, alpha=0.6, linewidths=0, label=f"one {unit}")
-    axes.plot(means, range(len(sets)), "|", color=RED, ms=13, mew=1.5, label="weighted mean")
+    axes.plot(means, range(len(sets)), "|", color=RED, ms=10, mew=1.5, label="weighted mean")
     axes.set(xlim=(-2, 102), xlabel="Frame accuracy (%)")
     _name_rows(axes, list(sets))
-    _legend_below(axes, 2)
+    legend_below(axes, 2)
