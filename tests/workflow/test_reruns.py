@@ -1,0 +1,114 @@
+"""After each change, exactly the right jobs run, and the tables are those of a clean run."""
+
+import os
+import shutil
+
+import soundfile
+
+from nonlex.cli.pipeline import ROOT
+
+TRACKS = ["formants", "mfcc", "mfcc13", "vad"]
+TRAINING = {"gmm_fit", "svm_search", "gmm_tables", "fusion_table", "svm_tables"}
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new, 1))
+
+
+def check(project, before):
+    assert before != project.tables() == project.clean_tables()
+    return project.tables()
+
+
+def test_changes_to_the_grids(project):
+    project.run()
+    tables = project.tables()
+
+    project.run(comment="# A remark.\n")
+    assert not project.jobs
+
+    project.config["gmm"]["medians"].append(21)
+    project.config["fusion"]["inputs"].append("lls")
+    project.run()
+    assert project.rules == {"gmm_metrics", "gmm_tables", "fusion", "fusion_table"}
+    tables = check(project, tables)
+
+    project.config["gmm"]["components"].append(2)
+    project.config["svm"]["gamma"].append(0.005)
+    project.run()
+    assert {job for job in project.jobs if job.startswith(("gmm_fit", "svm_search"))} == {
+        *("gmm_fit/filler/mfcc/2", "gmm_fit/filler/specdist/2"),
+        *("svm_search/mfcc13/1/0.005", "svm_search/mfcc13/2/0.005"),
+    }
+    assert not project.rules & {"survey", "extract", "index", "gmm_matrix"}
+    tables = check(project, tables)
+
+    project.config["gmm"]["components"].remove(4)
+    project.config["gmm"]["features"].remove("specdist")
+    project.config["svm"]["gamma"].remove(0.05)
+    project.run()
+    scoring = {"gmm_metrics", "fusion", "svm_test"}
+    assert project.rules == scoring | {"gmm_tables", "fusion_table", "svm_tables"}
+    check(project, tables)
+
+
+def test_changes_to_the_corpus(project, corpus):
+    project.run()
+    assert project.extracted == sorted(TRACKS * 18)
+    tables = project.tables()
+
+    edit(corpus / "events.csv", "filler", "confirmation")
+    edit(corpus / "recordings.csv", "voice00,train", "voice99,dev")
+    project.run()
+    assert project.rules >= TRAINING
+    assert not project.rules & {"survey", "extract"}
+    tables = check(project, tables)
+
+    replaced = corpus / "audio/voice02_0000.wav"
+    samples, rate = soundfile.read(replaced)
+    state = replaced.stat()
+    soundfile.write(replaced, samples[::-1], rate)
+    os.utime(replaced, ns=(state.st_atime_ns, state.st_mtime_ns))
+    soundfile.write(corpus / "audio/é {new}. take.wav", samples / 2, rate)
+    with (corpus / "recordings.csv").open("a", encoding="utf-8") as table:
+        table.write("../é {new}. take,audio/é {new}. take.wav,voice02,train\n")
+    project.run()
+    assert project.extracted == sorted(TRACKS * 2)
+    assert project.rules >= TRAINING
+    check(project, tables)
+
+
+def test_changes_to_an_extractor(project, tmp_path):
+    project.run()
+    tables = project.tables()
+
+    install = tmp_path / "reinstalled"
+    for name in ("src", "rules", "workflow", "config", "profiles"):
+        shutil.copytree(ROOT / name, install / name, copy_function=shutil.copyfile)
+    for name in ("Snakefile", "environment.yml"):
+        shutil.copyfile(ROOT / name, install / name)
+    project.source = install / "src"
+    extractor = install / "src/nonlex/features/extractors/formants.py"
+    edit(extractor, "import numpy as np", "import numpy as np  # A remark.")
+    project.run()
+    assert not project.jobs
+
+    def only_formants_and_their_users_ran():
+        assert project.extracted == ["formants"] * 18
+        return project.jobs == {
+            *("extract/formants/0", "gmm_matrix/specdist", "gmm_fit/filler/specdist/4"),
+            *("gmm_metrics/filler/specdist", "fusion/filler/llr/mfcc+specdist"),
+            *("gmm_tables", "fusion_table"),
+        }
+
+    project.config["tracks"] = {"formants": {"ceiling_hz": 5000}}
+    project.run()
+    assert only_formants_and_their_users_ran()
+    tables = check(project, tables)
+
+    edit(extractor, "HOP_S, 5,", "HOP_S, 4,")
+    project.run()
+    assert only_formants_and_their_users_ran()
+    check(project, tables)
