@@ -1,6 +1,7 @@
 import io
 import os
 import struct
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,13 +20,16 @@ def encoded(subtype="PCM_16", format="WAV"):
 
 
 @pytest.fixture
-def read(monkeypatch):
+def read(monkeypatch, tmp_path):
     """The samples and the layout of `data`, when each read returns at most `size` bytes."""
+    monkeypatch.setattr("nonlex.audio.pcm.PAUSE_S", 0)
 
-    def run(data, stated=None, size=7):
-        file, real = io.BytesIO(data), os.read
-        monkeypatch.setattr(os, "read", lambda fd, n: file.read(size) if fd < 0 else real(fd, n))
-        feed, layout = read_pcm(-1, "-", stated)
+    def run(data, stated=None, size=101):
+        (path := tmp_path / "input").write_bytes(data)
+        short_reads = SimpleNamespace(read=lambda descriptor, _: os.read(descriptor, size))
+        monkeypatch.setattr("nonlex.audio.pcm.os", short_reads)
+        # Never closed, as after an error the reading thread outlives the test.
+        feed, layout = read_pcm(os.open(path, os.O_RDONLY), "-", stated)
         pieces = [piece.samples for piece in feed.pieces if len(piece.samples)]
         return np.concatenate([np.empty((0, layout.channels)), *pieces]), layout
 
@@ -47,15 +51,15 @@ def read(monkeypatch):
     ],
 )
 def test_reads_may_split_a_sample_of_any_format(read, sample_format, data, expected):
-    samples, _ = read(data * 300 + data[:-1], Layout(8000, sample_format, channels=2))
-    assert samples.tolist() == [expected] * 300
+    samples, _ = read(data * 30 + data[:-1], Layout(8000, sample_format, channels=2), size=5)
+    assert samples.tolist() == [expected] * 30
 
 
 @pytest.mark.parametrize("format", ["WAV", "WAVEX", "RF64"])
 @pytest.mark.parametrize("subtype", ["PCM_16", "PCM_24", "PCM_U8", "FLOAT", "ULAW"])
 def test_a_wav_header_overrules_what_was_stated(read, subtype, format):
     data = encoded(subtype, format)
-    samples, layout = read(data, Layout(16_000), size=101)
+    samples, layout = read(data, Layout(16_000))
     assert (layout.rate_hz, layout.channels) == (22_050, 2)
     np.testing.assert_array_equal(samples, soundfile.read(io.BytesIO(data), dtype="float32")[0])
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from queue import Empty, Queue
@@ -14,7 +15,9 @@ from nonlex.audio.pcm_layout import SIGNATURE_BYTES, Layout, has_wav_header, rea
 from nonlex.errors import NonlexError
 
 _READ_BYTES = 1 << 16
-_SHORTEST_PIECE_S = 0.01
+# After a short read the pipe is left to fill, as waking for each tiny write outweighs detection.
+_SHORT_BYTES = 4096
+PAUSE_S = 0.01
 _CHUNK_NAME = re.compile(rb"\0?([A-Za-z][A-Za-z0-9 _]{3})")
 # Far above any clipping. Integers that are read as floats go beyond it at once.
 _LOUDEST = 1e6
@@ -32,6 +35,8 @@ class _Reader:
         try:
             while data := os.read(descriptor, _READ_BYTES):
                 self._arrived.put(data)
+                if len(data) < _SHORT_BYTES:
+                    time.sleep(PAUSE_S)
             self._arrived.put(b"")
         except OSError as error:
             self._arrived.put(error)
@@ -85,9 +90,8 @@ def _pieces(reader: _Reader, layout: Layout) -> Iterator[Piece]:
 def _decoded(reader: _Reader, layout: Layout, size: int | None) -> Iterator[Piece]:
     """The next `size` bytes, or all. A frame that a read splits waits for its other part."""
     frame = layout.frame_bytes
-    least = round(_SHORTEST_PIECE_S * layout.rate_hz) * frame
     while (room := _READ_BYTES if size is None else min(size, _READ_BYTES)) >= frame:
-        if not reader.holds(min(least, room)):
+        if not reader.holds(frame):
             yield IDLE
             continue
         count = min(len(reader.data), room) // frame * frame
