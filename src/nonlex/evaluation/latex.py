@@ -13,8 +13,16 @@ from itertools import pairwise
 # In \footnotesize, `article` is at least 39 em wide and 45 lines high at every font size.
 _PAGE_EM = 38.5
 _PAGE_LINES = 36
-_GAP_EM = 0.8
-_WRAP_EM = 11.0
+_GAP_EM = 0.7
+_WRAP_EM = 12.0
+_WIDTHS_EM = {
+    "il.,:;": 0.28,
+    "fjrst()-_ I": 0.4,
+    "cez": 0.45,
+    "ago0123456789": 0.5,
+    "bdhknpquvxyJS": 0.56,
+    "mw+%ABCDEFGHKLNOPQRTUVXYZ": 0.84,
+}
 _NOTE = "note"
 _LATEX = {
     **{char: rf"\{char}" for char in "&%$#_{}"},
@@ -66,11 +74,7 @@ def _char_em(char: str) -> float:
     """No less than the character's width in Computer Modern."""
     if "U+" in _latex_char(char):
         return 5.5
-    if char in "il.,:;tfjr()-_ ":
-        return 0.43
-    if char.isdigit():
-        return 0.54
-    return 0.6 if char.isascii() and char.islower() and char not in "mw" else 1.1
+    return next((em for chars, em in _WIDTHS_EM.items() if char in chars), 1.03)
 
 
 def _width_em(text: str) -> float:
@@ -95,6 +99,18 @@ def _span_em(columns: Sequence[Column]) -> float:
     return sum(min(_natural_em(column), _WRAP_EM) + _GAP_EM for column in columns)
 
 
+def _measures(columns: Sequence[Column]) -> list[list[Column]]:
+    """Each column, together with the ends of its interval."""
+    measures: list[list[Column]] = []
+    for column in columns:
+        bound = measures and column.name.endswith(("low", "high"))
+        if bound and _span_em([*measures[-1], column]) <= _WRAP_EM:
+            measures[-1].append(column)
+        else:
+            measures.append([column])
+    return measures
+
+
 def _blocks(columns: Sequence[Column]) -> list[list[Column]]:
     """Groups of columns that fit the page. Each repeats the first ones, which tell rows apart."""
     keys: list[Column] = []
@@ -104,10 +120,10 @@ def _blocks(columns: Sequence[Column]) -> list[list[Column]]:
             break
         keys.append(column)
     blocks = [list(keys)]
-    for column in columns[len(keys) :]:
-        if _span_em([*blocks[-1], column]) > _PAGE_EM:
+    for measure in _measures(columns[len(keys) :]):
+        if _span_em([*blocks[-1], *measure]) > _PAGE_EM:
             blocks.append(list(keys))
-        blocks[-1].append(column)
+        blocks[-1] += measure
     return blocks
 
 
@@ -116,7 +132,8 @@ def _pages(block: Sequence[Column]) -> Iterator[range]:
     wrapped = [column.cells for column in block if _wraps(column)]
     starts, used = [0], 0
     for row in range(len(block[0].cells)):
-        lines = max([1, *(math.ceil(2 * _width_em(cells[row]) / _WRAP_EM) for cells in wrapped)])
+        widest = max((_width_em(cells[row]) for cells in wrapped), default=0)
+        lines = 1 if widest <= _WRAP_EM else math.ceil(2 * widest / _WRAP_EM)
         if used and used + lines > _PAGE_LINES:
             starts.append(row)
             used = 0
@@ -161,11 +178,20 @@ def _footnoted(columns: Sequence[Column]) -> tuple[list[Column], list[str]]:
     return kept, [f"{mark} {note}" for note, mark in marks.items()]
 
 
+def _is_constant(column: Column) -> bool:
+    same = len(set(column.cells)) == 1 < len(column.cells)
+    return same and bool(column.cells[0]) and not column.numeric and column.name != _NOTE
+
+
 def latex_table(columns: Sequence[Column], caption: str) -> str:
-    columns, notes = _footnoted(columns)
+    """To save width, notes and the texts that all rows share go below the table."""
+    constant = list(filter(_is_constant, columns[1:]))
+    columns, notes = _footnoted([column for column in columns if column not in constant])
+    notes += [f"In every row, {column.name} is {column.cells[0]}." for column in constant]
     pieces = [_tabular(block, rows) for block in _blocks(columns) for rows in _pages(block)]
     return (
-        f"\\begingroup\\raggedright\n\\noindent {_latex(caption)}\\par\\nopagebreak\\smallskip\n"
+        "\\begingroup\\raggedright\\interlinepenalty=10000\n"
+        f"\\noindent {_latex(caption)}\\par\\nopagebreak\\smallskip\n"
         f"\\footnotesize\\setlength{{\\tabcolsep}}{{{_GAP_EM / 2}em}}\n{''.join(pieces)}"
         + "".join(f"\\noindent {_latex(note)}\\par\n" for note in notes)
         + "\\endgroup\\bigskip\n"

@@ -60,7 +60,7 @@ class Layout:
 
 def legend_below(axes: Axes, columns: int, title: str | None = None) -> None:
     """Under the axis's label, where it can hide no data."""
-    below = axes.transAxes + ScaledTranslation(0, -0.38, axes.figure.dpi_scale_trans)
+    below = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
     axes.legend(
         loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=columns, title=title
     )

@@ -11,8 +11,8 @@ from nonlex.studies.jobs import Row
 
 MOST_PANELS = 12
 _BOXES = Layout(height=1.8, left=0.7)
-_FAMILIES = Layout(height=3.7, bottom=1.05, columns=3)
-_SETS = Layout(height=3.9, bottom=1.2)
+_FAMILIES = Layout(height=3.7, bottom=1.1, columns=3)
+_SETS = Layout(height=3.95, bottom=1.25)
 _GRID = Layout(height=3.5, bottom=1.0)
 _NAMED_ROWS = Layout(height=3.2, left=1.2, bottom=0.85)
 
