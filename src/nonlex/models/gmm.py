@@ -14,7 +14,7 @@ from nonlex.arrays import Floats
 
 # Gives the (frames, dimensions) pieces of the training data, anew on each call.
 Blocks = Callable[[], Iterable[Floats]]
-BLOCK = 1024
+BLOCK = 2000
 _SEED_FRAMES = 16_384
 
 
@@ -49,9 +49,9 @@ class Gmm:
             powers[-1] = 1
             density = self._coefficients @ powers
             peak = density.max(axis=0)
-            density -= peak
             # Smaller values would become subnormal numbers, which slow the processor down.
-            np.maximum(density, -50, out=density)
+            np.maximum(density, peak - 50, out=density)
+            density -= peak
             yield powers, np.exp(density, out=density), peak
 
     def log_likelihood(self, frames: Floats) -> Floats:

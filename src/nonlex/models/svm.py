@@ -47,8 +47,9 @@ def _exponents(vectors: Floats, gamma: float) -> Floats:
 def _kernel(points: Floats, exponents: Floats) -> Floats:
     columns = [points, np.square(points).sum(axis=1), np.ones(len(points), points.dtype)]
     kernel = np.column_stack(columns) @ exponents
-    # Smaller values would become subnormal numbers, which slow the processor down.
-    np.maximum(kernel, -50, out=kernel)
+    # Smaller values would become subnormal numbers, which slow the processor down. NumPy compares
+    # with a row twice as fast as with one number.
+    np.maximum(kernel, np.full(kernel.shape[1], -50, kernel.dtype), out=kernel)
     return np.exp(kernel, out=kernel)
 
 

@@ -1,0 +1,29 @@
+"""Timing two ways of doing one job, and checking that they agree."""
+
+import time
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Race:
+    name: str
+    size: str
+    ours_s: float
+    peer_s: float
+    remark: str = ""
+
+
+def timed(job, budget_s=2.0):
+    """The job's result and its best time, over as many as 7 runs as fit the budget."""
+    times = []
+    while len(times) < 7 and sum(times) < budget_s:
+        start = time.perf_counter()
+        result = job()
+        times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def agree(name, difference, limit):
+    if not difference <= limit:
+        raise SystemExit(f"{name}: the answers differ by {difference:.3g}, and {limit} is allowed.")
+    return f"answers differ by {difference:.2g}"
