@@ -36,7 +36,7 @@ def test_a_quiet_tone_is_heard_and_seen_at_its_time_and_pitch():
     samples = np.zeros(32000, np.float32)
     samples[16000:] = 0.05 * np.sin(2 * np.pi * 2000 * np.arange(16000) / 16000)
     heard, rate_hz = soundfile.read(content(clips.sound(samples)))
-    assert np.argmax(np.abs(heard) > 0.3) / rate_hz == pytest.approx(1, abs=0.08)
+    assert np.argmax(np.abs(heard) > 0.3) / rate_hz == pytest.approx(1, abs=0.005)
     assert np.abs(np.fft.rfft(heard)).argmax() * rate_hz / len(heard) == pytest.approx(2000, abs=2)
     picture = np.array(Image.open(content(clips.spectrogram(samples))))
     assert picture[:, :90].min() > 240

@@ -18,7 +18,7 @@ _RANGE_DB = 60
 _FAINTEST_DB = -80
 _PEAK = 0.7
 _MOST_GAIN = 30
-# libsndfile's scale for MP3, on which this is 32 kbit/s.
+# libsndfile's scale for MP3, on which this is about 32 kbit/s.
 _COMPRESSION = 0.84
 
 
@@ -48,7 +48,8 @@ def sound(samples: Floats) -> str:
         RATE_HZ,
         format="MP3",
         compression_level=_COMPRESSION,
-        bitrate_mode="CONSTANT",
+        # At a constant rate this low, the header that cancels the encoder's delay is left out.
+        bitrate_mode="AVERAGE",
     )
     return data_uri("audio/mpeg", file.getvalue())
 
