@@ -29,7 +29,7 @@ models: $(VENV)/.base
 	$(BIN)/python -m nonlex.training.bundle ../shared/corpora
 
 slurm: $(VENV)/.slurm
-	PATH="$(abspath $(BIN)):$$PATH" tests/workflow/slurm.sh
+	PATH="$(abspath $(BIN)):$$PATH" tests/workflow/slurm.sh $(ARGS)
 
 $(CONDA_ENV):
 	@test -n "$(CONDA)" || { echo "Install micromamba or conda: dlib comes from conda-forge."; exit 1; }

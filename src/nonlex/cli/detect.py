@@ -107,7 +107,7 @@ def run(args: argparse.Namespace) -> int:
     for_pages: dict[str, list[Any]] = {}
 
     @contextmanager
-    def open_sink(name: str, channel: int | None) -> Iterator[Callable[[Any], object]]:
+    def open_sink(name: str, channel: int | None) -> Iterator[Callable[[Any], None]]:
         with ExitStack() as files:
             sinks = [for_pages.setdefault(name, []).append] if output.format == "html" else []
             if args.scores:
@@ -116,7 +116,12 @@ def run(args: argparse.Namespace) -> int:
                 stem = name if channel is None else f"{name}.channel{channel}"
                 path = args.scores / f"{stem}.parquet"
                 sinks.append(files.enter_context(score_file(path, detector.labels, args.force)))
-            yield lambda block: [sink(block) for sink in sinks]
+
+            def share(block: Any) -> None:
+                for sink in sinks:
+                    sink(block)
+
+            yield share
 
     results: list[Annotation] = []
     failures = 0

@@ -16,7 +16,8 @@ def _held_out_choices(weights: Mapping[str, int], share: float, seed: int) -> li
     misses: dict[frozenset[str], float] = {}
     for _ in range(max(2, min(200, 200_000 // max(1, len(units))))):
         rng.shuffle(units)
-        chosen, total = [], 0
+        chosen: list[str] = []
+        total = 0
         for unit in units[:-1]:
             if not chosen or abs(total + weights[unit] - wanted) < abs(total - wanted):
                 chosen.append(unit)

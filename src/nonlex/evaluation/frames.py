@@ -22,7 +22,7 @@ class Roc:
 
     @property
     def auc(self) -> Floats:
-        return np.trapezoid(self.tpr, self.fpr)
+        return np.asarray(np.trapezoid(self.tpr, self.fpr))
 
     @property
     def eer(self) -> Floats:

@@ -16,14 +16,14 @@ from nonlex.studies.index import Index
 from nonlex.studies.jobs import Row
 from nonlex.studies.krikke.frames import subsets
 
-_STATISTICS = {"mean": np.mean, "sd": np.std, "median": np.median, "min": np.min, "max": np.max}
-
 
 def _row(label: str, frames: int, durations_s: Sequence[float]) -> Row:
     row: Row = {"label": label, "events": len(durations_s), "frames": frames}
     if not durations_s:
         return row | {"note": "no events, so no durations"}
-    return row | {f"{name}_s": float(measure(durations_s)) for name, measure in _STATISTICS.items()}
+    shortest, median, longest = np.percentile(durations_s, [0, 50, 100])
+    row |= {"mean_s": np.mean(durations_s), "sd_s": np.std(durations_s)}
+    return row | {"median_s": median, "min_s": shortest, "max_s": longest}
 
 
 def _label_row(index: Index, recordings: Sequence[Recording], label: str) -> Row:

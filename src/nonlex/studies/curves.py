@@ -16,7 +16,8 @@ def assess(scores: Floats, truth: Array, units: Array, seed: int) -> Row:
     """
     curve = roc(scores, truth)
     row: Row = {"eer": float(curve.eer), "auc": float(curve.auc), "curve": [], "eer_rounds": []}
-    eers = aucs = np.empty(0)
+    eers: Floats = np.empty(0)
+    aucs = eers
     if np.isfinite(row["auc"]):
         thinned = curve.thinned()
         row["curve"] = np.column_stack([thinned.fpr, thinned.tpr]).tolist()

@@ -67,7 +67,7 @@ TABLES = {
         "features test_set votes segments confirmations accuracy precision recall f1 "
         "accuracy_of_no note",
         "One decision per speech segment by a rolling vote (Brandt et al., 3.4 and 4.3). "
-        "accuracy_of_no is the accuracy of never answering yes.",
+        "Scores run from 0 to 1, and accuracy_of_no is the accuracy of never answering yes.",
     ),
     "detectors": Table(
         "label detector partition eer eer_low eer_high auc auc_low auc_high event_f1 event_f1_low "

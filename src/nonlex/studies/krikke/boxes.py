@@ -10,6 +10,7 @@ from nonlex.features.cache import Cache
 from nonlex.features.sets import SETS
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import Row
+from nonlex.studies.krikke.design import FEATURES
 from nonlex.studies.krikke.frames import sounding
 
 # Each figure's measures: a feature set, and a column of it.
@@ -40,7 +41,7 @@ def _box(values: Floats) -> Row:
 
 def box_rows(index: Index, cache: Cache, seed: int) -> list[Row]:
     """Over the training set. `speech` is the part of `garbage` that is loud for 0.2 s or more."""
-    labels = [label for label in ("filler", "laughter") if label in index.corpus.labels]
+    labels = [label for label in FEATURES if label in index.corpus.labels]
     recordings = index.partition("train") if labels else []
     random.Random(seed).shuffle(recordings)
     enough = np.searchsorted(np.cumsum(index.lengths(recordings)), _ENOUGH_FRAMES) + 1
