@@ -5,7 +5,7 @@ import random
 import re
 import time
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from itertools import chain
 from pathlib import Path
 
@@ -32,7 +32,7 @@ HEADER = "| Model | Measure | Result | Target |\n|---|---|---|---|\n"
 DEVICE_HZ = 44_100
 SEED = 0
 # Meetings get more, as only they hold laughter and confirmations.
-MINUTES = {"ami-excerpts": 10, "parlaspeech-hr": 3}
+MINUTES = {"ami-excerpts": 10, "parlaspeech-hr": 7}
 LOOP_S = 60
 
 
@@ -78,20 +78,26 @@ def latency_rows(model, replayed, limit_ms=None):
         yield row(model, f"latency, {label}", result, *target)
 
 
-def default_rows(clips):
+def agreement_rows(expected, found, corpora, weights):
+    """`corpora` names each clip's corpus. `weights` scales a corpus's sample up to its whole."""
+    for criterion in ("collar", "overlap"):
+        counts = defaultdict(Counts)
+        for corpus, *pair in zip(corpora, expected, found, strict=True):
+            for label in {event.label for events in pair for event in events}:
+                counts[corpus] += count_events(*pair, label, criterion)
+        scaled = sum(np.multiply(astuple(own), weights[name]) for name, own in counts.items())
+        f1 = Counts(*scaled).f1
+        each = ", ".join(f"{n} {c.f1:.2f} on {c.hits + c.misses} events" for n, c in counts.items())
+        measure = f"{criterion} F1 against `detect`"
+        yield row("`default`", measure, f"{f1:.3f} ({each})", "0.9", f1 >= 0.9)
+
+
+def default_rows(clips, corpora, weights):
     detector = nonlex.load("default")
     replayed = replay(detector, clips)
     yield from latency_rows("`default`", replayed, 600)
-    pairs = list(zip((detector.detect(c, DEVICE_HZ) for c in clips), replayed.events, strict=True))
-    for criterion in ("collar", "overlap"):
-        counts = {
-            label: sum((count_events(*pair, label, criterion) for pair in pairs), Counts())
-            for label in detector.labels
-        }
-        total = sum(counts.values(), Counts())
-        each = ", ".join(f"{label} {own.f1:.2f}" for label, own in counts.items())
-        result = f"{total.f1:.3f} on {total.hits + total.misses} events ({each})"
-        yield row("`default`", f"{criterion} F1 against `detect`", result, "0.9", total.f1 >= 0.9)
+    expected = [detector.detect(clip, DEVICE_HZ) for clip in clips]
+    yield from agreement_rows(expected, replayed.events, corpora, weights)
     speed = replayed.audio_s / replayed.cpu_s
     yield row("`default`", "speed", f"{speed:.1f}x real time", "4x", speed >= 4)
 
@@ -100,10 +106,13 @@ def light_rows(clips):
     detector = nonlex.load("light")
     replayed = replay(detector, clips)
     yield from latency_rows("`light`", replayed)
-    expected = {(i, e) for i, clip in enumerate(clips) for e in detector.detect(clip, DEVICE_HZ)}
-    found = {(i, event) for i, events in enumerate(replayed.events) for event in events}
-    result = f"{len(found & expected)} of {len(found | expected)}"
-    yield row("`light`", "events equal to `detect`'s, scores included", result)
+    expected, found = (
+        {(i, e.start, e.end, e.label): e.score for i, events in enumerate(each) for e in events}
+        for each in ([detector.detect(clip, DEVICE_HZ) for clip in clips], replayed.events)
+    )
+    shared, total = expected.keys() & found, len(expected | found)
+    result = f"{len(shared)} of {total} ({len(expected.items() & found.items())} in score too)"
+    yield row("`light`", "events equal to `detect`'s", result, "all", len(shared) == total)
     for push_ms in (20, 10, 1):
         timed = replayed if push_ms == 20 else replay(detector, clips[:3], push_ms)
         share = timed.cpu_s / timed.audio_s
@@ -157,11 +166,23 @@ def main():
     parser.add_argument("--write", action="store_true", help="replace the table in the docs")
     args = parser.parse_args()
     recordings = {name: read_corpus(args.corpora / name).recordings for name in MINUTES}
-    clips = [clip for name in MINUTES for clip in sample(recordings[name], MINUTES[name])]
+    clips, corpora, weights = [], [], {}
+    for name, own in recordings.items():
+        drawn = list(sample(own, MINUTES[name]))
+        clips += drawn
+        corpora += [name] * len(drawn)
+        whole_s = sum(decode.probe(recording.path).duration_s for recording in own)
+        weights[name] = whole_s * DEVICE_HZ / sum(map(len, drawn))
     print(HEADER, end="")
     with threadpool_limits(1):
-        svm = svm_rows(clips, recordings["ami-excerpts"])
-        table = "".join(chain(default_rows(clips), svm, light_rows(clips), endurance_rows(clips)))
+        table = "".join(
+            chain(
+                default_rows(clips, corpora, weights),
+                svm_rows(clips, recordings["ami-excerpts"]),
+                light_rows(clips),
+                endurance_rows(clips),
+            )
+        )
     if args.write:
         pattern = re.escape(HEADER) + r"(\|.*\n)*"
         PAGE.write_text(re.sub(pattern, lambda _: HEADER + table, PAGE.read_text()))
