@@ -11,7 +11,11 @@ chmod 755 "$work"
 trap 'kill $(cat "$work"/*.pid) 2>/dev/null; sleep 1; rm -rf "$work"' EXIT
 host=$(hostname -s)
 export SLURM_CONF=$work/slurm.conf
-mkdir "$work"/{state,spool,cluster,local}
+mkdir "$work"/{state,spool,bin,cluster,local}
+# The executor plugin drops SLURM_CONF from the environment of the jobs, whose srun needs it.
+printf '#!/bin/sh\nSLURM_CONF=%s exec %s "$@"\n' "$SLURM_CONF" "$(command -v srun)" >"$work/bin/srun"
+chmod +x "$work/bin/srun"
+export PATH=$work/bin:$PATH
 cat >"$SLURM_CONF" <<CONF
 ClusterName=nonlex
 SlurmctldHost=$host(127.0.0.1)
