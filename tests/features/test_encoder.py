@@ -130,7 +130,7 @@ def test_a_wrong_folder_is_explained(cache, tmp_path):
         ({"model": "openai/whisper-small"}, "needs a revision"),
         ({"layers": (0, 1)}, "from 1 up"),
         ({"layers": (5,)}, "no layer 5"),
-        ({"window": (100, 1500, 0)}, "at most 1500"),
+        ({"window": (100, 1500, 0)}, "at most 1490"),
     ],
 )
 def test_bad_settings_are_explained(settings, message):

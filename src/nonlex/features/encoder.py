@@ -15,20 +15,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from nonlex.arrays import Floats
 from nonlex.errors import NonlexError
+from nonlex.features.chain import Chain
 from nonlex.features.encoder_network import AFTER, BEFORE, embed
 from nonlex.features.encoder_weights import FOLDER_VARIABLE, PINS, WEIGHTS_FILE, read_weights
 from nonlex.features.sliding import Sliding, Stage, cores
 from nonlex.files import atomic
 
 _GRAPH_VERSION = 1  # Part of a cached graph's name: raise it when encoder_graph.py changes.
-_LONGEST_WINDOW = 1500  # Whisper has no position embedding beyond 30 s.
+_LONGEST_WINDOW = 1490  # Whisper has position embeddings for 1,500 rows, and a stream adds some.
+_LIVE_STEP, _LIVE_AFTER = 5, 5
 _MOST_WORKERS = 8  # Each holds a window's activations, so memory grows with their number.
 _FFT, _HOP, _BANDS = 400, 160, 80
 
 
 @dataclass(frozen=True)
 class Settings:
-    """`layers` count from 1. A window is (rows before, rows kept, rows after), of 20 ms each.
+    """`layers` count from 1. The window is (rows before, rows kept, rows after), of 20 ms each.
 
     An empty `revision` becomes the one that nonlex pins for `model`. `folder` holds
     model.safetensors, and stands in for the hub. With the weights of a learnt `network`, the
@@ -40,12 +42,11 @@ class Settings:
     layers: tuple[int, ...] = (2, 3)
     quantise: bool = True
     folder: str | None = None
-    window: tuple[int, ...] = (35, 300, 15)
-    live_window: tuple[int, ...] = (110, 4, 6)
+    window: tuple[int, ...] = (30, 200, 10)
     network: tuple[Floats, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("layers", "window", "live_window", "network"):
+        for name in ("layers", "window", "network"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         if not self.revision:
             if self.model not in PINS:
@@ -56,12 +57,12 @@ class Settings:
             object.__setattr__(self, "revision", PINS[self.model].revision)
         if not self.layers or min(self.layers) < 1:
             raise NonlexError(f"The encoder's layers are {self.layers}. Name some, from 1 up.")
-        for rows in (self.window, self.live_window):
-            if len(rows) != 3 or min(rows) < 0 or not rows[1] or sum(rows) > _LONGEST_WINDOW:
-                raise NonlexError(
-                    f"The encoder's window is {rows}. Give the rows before, kept and after, "
-                    f"at most {_LONGEST_WINDOW} in all."
-                )
+        rows = self.window
+        if len(rows) != 3 or min(rows) < 0 or not rows[1] or sum(rows) > _LONGEST_WINDOW:
+            raise NonlexError(
+                f"The encoder's window is {rows}. Give the rows before, kept and after, "
+                f"at most {_LONGEST_WINDOW} in all."
+            )
 
 
 @functools.cache
@@ -140,19 +141,33 @@ def load_encoder(settings: Settings) -> Callable[[Floats], Floats]:
     return _load(checkpoint, os.environ.get(FOLDER_VARIABLE) or settings.folder)
 
 
-class _Condensed:
-    """Passes the frames of another stage through the learnt network."""
+class _Growing:
+    """Encodes a stream in the windows that a file would have, each as far as it has arrived.
 
-    def __init__(self, frames: Stage, weights: tuple[Floats, ...]) -> None:
-        self._frames = frames
-        self._network = Sliding(functools.partial(embed, weights), before=BEFORE, after=AFTER)
+    Frames depend on where their window starts, so this agrees with a file better than a window
+    that slides. It is called once for each step.
+    """
 
-    def push(self, rows: Floats, last: bool = False) -> Floats:
-        return self._network.push(self._frames.push(rows, last), last)
+    def __init__(self, encode: Callable[[Floats], Floats], before: int, kept: int) -> None:
+        self._encode, self._before, self._kept = encode, before, kept
+        self._position = 0
+
+    def __call__(self, rows: Floats) -> Floats:
+        offered = min(self._position, self._before + self._kept)
+        spare = max(0, offered - self._before - self._position % self._kept)
+        self._position += _LIVE_STEP
+        return np.pad(self._encode(rows[spare:]), ((spare, 0), (0, 0)))
 
 
 def stage(settings: Settings, live: bool) -> Stage:
-    before, step, after = settings.live_window if live else settings.window
-    workers = 1 if live else min(cores(), _MOST_WORKERS)
-    frames = Sliding(load_encoder(settings), before=before, after=after, step=step, workers=workers)
-    return _Condensed(frames, settings.network) if settings.network else frames
+    encode, (before, kept, after) = load_encoder(settings), settings.window
+    if live:
+        growing = _Growing(encode, before, kept)
+        frames = Sliding(growing, before=before + kept, after=_LIVE_AFTER, step=_LIVE_STEP)
+    else:
+        workers = min(cores(), _MOST_WORKERS)
+        frames = Sliding(encode, before=before, after=after, step=kept, workers=workers)
+    if not settings.network:
+        return frames
+    network = functools.partial(embed, settings.network)
+    return Chain(frames, Sliding(network, before=BEFORE, after=AFTER))

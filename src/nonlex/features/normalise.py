@@ -4,6 +4,11 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d
 
 from nonlex.arrays import Floats
+from nonlex.features.chain import Chain
+from nonlex.features.extractors import mfcc as plain
+from nonlex.features.sliding import Sliding, Stage
+
+Settings = plain.Settings
 
 MEMORY = 400
 # In natural-log energy: about 26 dB and 60 dB under the recent peak.
@@ -24,3 +29,7 @@ def running(mfcc: Floats) -> Floats:
     # A prior worth half a second keeps a lone sound from being normalised away.
     centre = sums[:, 1:] / (sums[:, :1] + 50)
     return np.hstack([level[:, None], mfcc[:, 1:] - centre], dtype=np.float32)
+
+
+def stage(settings: Settings, live: bool) -> Stage:
+    return Chain(plain.stage(settings, live), Sliding(running, before=2 * MEMORY))

@@ -83,11 +83,10 @@ def _compare(mfcc: Floats, pitch: Floats, spectrum: Floats) -> Floats:
     return np.hstack([frames, f.mean(frames), f.deviation(frames)])
 
 
-def _normalised(mfcc: Floats) -> Floats:
-    from nonlex.features.normalise import running
+def _light(cepstra: Floats) -> Floats:
+    from nonlex.features.light import in_context
 
-    frames = running(mfcc)
-    return np.hstack([f.with_deltas(frames), f.deviation(frames, 7)])
+    return in_context(cepstra)
 
 
 def _stacked(frames: Floats) -> Floats:
@@ -115,7 +114,7 @@ SETS = {
     "pitch": FeatureSet(("yin",), lambda yin: yin[:, :1]),
     "pitch_stacked": FeatureSet(("yin",), lambda yin: _stacked(yin[:, :1]), 7, 7),
     # The bundled models
-    "light": FeatureSet(("mfcc",), _normalised, 808, 8),
+    "light": FeatureSet(("normalised",), _light, 39, 39),
     "encoder": FeatureSet(("encoder",), lambda frames: f.stack(frames, (-4, 0, 4)), 4, 4),
     "network": FeatureSet(("encoder",), lambda frames: frames),
 }

@@ -31,6 +31,7 @@ class Track:
 
 TRACKS = {
     "mfcc": Track("nonlex.features.extractors.mfcc"),
+    "normalised": Track("nonlex.features.normalise"),
     "spectrum": Track("nonlex.features.extractors.spectrum"),
     "pitch": Track("nonlex.features.extractors.pitch", streams=False),
     "intensity": Track("nonlex.features.extractors.intensity", streams=False),

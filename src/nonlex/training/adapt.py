@@ -39,12 +39,16 @@ def network_learner(
     schedule: Schedule,
     seed: int,
     start: Sequence[Floats] = (),
+    wobbles: Sequence[Floats] = (),
 ) -> Learner:
+    """`start` and each fold's entry in `wobbles` are as in `fit_network`."""
     lessons = [(fold_of[e.recording.unit], _lesson(e, labels)) for e in examples]
 
     def learn(without: frozenset[int]) -> Fitted:
         kept = [lesson for fold, lesson in lessons if fold not in without]
-        *network, matrix, biases = fit_network(kept, schedule, seed, start)
+        own = [wobble for fold, wobble in enumerate(wobbles) if fold not in without]
+        wobble = np.mean(own, axis=0) if own else None
+        *network, matrix, biases = fit_network(kept, schedule, seed, start, wobble)
         outputs = map(Linear, matrix.T.copy(), biases.tolist())
         return Fitted(FEATURES, dict(zip(labels, outputs, strict=True)), tuple(network))
 

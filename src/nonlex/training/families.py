@@ -13,6 +13,7 @@ from nonlex.models.fusion import FusedGmm, fuser_input, pair_outputs
 from nonlex.models.gmm import Gmm, GmmPair, fit_gmm
 from nonlex.models.linear import fit_lda, fit_logistic
 from nonlex.models.svm import fit_svm_grid
+from nonlex.training.discriminative import sharpen
 
 
 @dataclass(frozen=True)
@@ -25,14 +26,23 @@ class Family:
     negatives: int
 
 
-def _mixture(frames: Floats, seed: int) -> Gmm:
+def _mixture(frames: Floats, seed: int, most: int = 64, variance_floor: float = 0.01) -> Gmm:
     # Neighbouring frames are nearly copies, so a component needs a few seconds of them.
-    components = int(np.clip(len(frames) // 300, 1, 64))
-    return fit_gmm(lambda: [frames], len(frames), components, seed=seed)
+    components = int(np.clip(len(frames) // 300, 1, most))
+    return fit_gmm(
+        lambda: [frames], len(frames), components, seed=seed, variance_floor=variance_floor
+    )
 
 
 def _gmm(frames: Floats, truth: Array, seed: int) -> GmmPair:
     return GmmPair(_mixture(frames[truth == 1], seed), _mixture(frames[truth == 0], seed))
+
+
+def _sharpened(frames: Floats, truth: Array, seed: int) -> GmmPair:
+    # Broad components overlap, so that every one of them feels the frames on the border.
+    target = _mixture(frames[truth == 1], seed, 16, variance_floor=0.3)
+    other = _mixture(frames[truth == 0][::4], seed, 32, variance_floor=0.3)
+    return sharpen(GmmPair(target, other), frames, truth, seed)
 
 
 def _fused(frames: Floats, truth: Array, seed: int, widths: tuple[int, ...]) -> FusedGmm:
@@ -62,6 +72,6 @@ FAMILIES = {
     "gmm": Family("mfcc", _gmm, 50_000, 100_000),
     "fusion": Family("all_both", partial(_fused, widths=(39, 8, 14, 8, 28)), 50_000, 100_000),
     "svm": Family("mfcc13_stacked", _svm, 4000, 4000),
-    "light": Family("light", _gmm, 50_000, 100_000),
+    "light": Family("light", _sharpened, 40_000, 400_000),
     "encoder": Family("encoder", _logistic, 10_000, 30_000),
 }

@@ -7,9 +7,11 @@ import numpy as np
 from scipy.special import expit
 
 from nonlex.arrays import Array, Floats
+from nonlex.detection.rules import runs
 from nonlex.features.encoder_network import AFTER, BEFORE, OFFSETS, layers, project, shifts
 from nonlex.features.grid import UNSCORED
 from nonlex.models.linear import scaling
+from nonlex.training.adam import Adam
 
 RARE_BIAS = -3.0
 _ROWS, _BATCH = 48, 40
@@ -28,11 +30,13 @@ class Schedule:
     """`on_events` is the share of excerpts that are drawn at an event, evenly over the labels."""
 
     steps: int
-    width: int = 64
+    width: int = 96
     rate: float = 3e-3
-    decay: float = 0.1
-    dropout: float = 0.2
-    on_events: float = 0.4
+    decay: float = 3.0
+    dropout: float = 0.1
+    on_events: float = 0.6
+    brief_rows: int = 15
+    steadiness: float = 0.02
 
 
 def _initial(dimensions: int, width: int, n_labels: int, rng: np.random.Generator) -> list[Floats]:
@@ -44,18 +48,20 @@ def _initial(dimensions: int, width: int, n_labels: int, rng: np.random.Generato
 
 
 def gradients(
-    weights: Sequence[Floats], frames: Floats, truth: Array, kept: Floats
+    weights: Sequence[Floats], frames: Floats, truth: Array, emphasis: Floats, kept: Floats
 ) -> list[Floats]:
     """Of the cross-entropy per row, for (rows, batch, dimensions) frames that include context.
 
-    `kept` multiplies the projection, for dropout.
+    `emphasis` weighs each truth, and `kept` multiplies the projection, for dropout.
     """
     flat = frames.reshape(-1, frames.shape[-1])
     projected = project(weights, flat).reshape(*frames.shape[:2], -1) * kept
     passed = list(layers(weights[:-2], projected))
     top = passed[-1][2].reshape(-1, len(weights[-2]))
     truth = truth.reshape(len(top), -1)
-    error = (expit(top @ weights[-2] + weights[-1]) - truth) * (truth != UNSCORED) / len(top)
+    error = (
+        (expit(top @ weights[-2] + weights[-1]) - truth) * emphasis.reshape(truth.shape) / len(top)
+    )
     found = [top.T @ error, error.sum(axis=0)]
     back = (error @ weights[-2].T).reshape(passed[-1][2].shape)
     for index in reversed(range(len(OFFSETS))):
@@ -72,32 +78,39 @@ def gradients(
     return [flat.T @ local, local.sum(axis=0), *found]
 
 
-def _centres(lessons: Sequence[Lesson], schedule: Schedule, rng: np.random.Generator) -> Array:
-    """(steps, batch) rows of the lessons laid end to end."""
-    truth = np.concatenate([lesson.truth for lesson in lessons])
-    total = schedule.steps * _BATCH
-    positives = [rows for column in truth.T if len(rows := np.flatnonzero(column == 1))]
-    each = int(total * schedule.on_events / truth.shape[1])
-    drawn = [rng.choice(rows, each) for rows in positives]
-    drawn.append(rng.choice(np.flatnonzero((truth != UNSCORED).any(1)), total - each * len(drawn)))
-    return rng.permutation(np.concatenate(drawn)).reshape(-1, _BATCH)
+class _Excerpts:
+    """Draws batches from the lessons, whose rows it numbers as if they lay end to end."""
 
+    def __init__(self, lessons: Sequence[Lesson], schedule: Schedule, rng: np.random.Generator):
+        self._lessons, self._rng = lessons, rng
+        self._starts = np.cumsum([0, *(len(lesson.truth) for lesson in lessons)])
+        self._truth = np.concatenate([lesson.truth for lesson in lessons])
+        self._emphasis = (self._truth != UNSCORED).astype(np.float32)
+        total = schedule.steps * _BATCH
+        each = int(total * schedule.on_events / self._truth.shape[1])
+        drawn = []
+        for truth, emphasis in zip(self._truth.T, self._emphasis.T, strict=True):
+            starts, ends = runs(truth == 1)
+            if len(starts):
+                # A brief event counts as much as a long one when events are scored.
+                lengths, rows = (ends - starts).repeat(ends - starts), np.flatnonzero(truth == 1)
+                emphasis[rows] = np.clip(schedule.brief_rows / lengths, 1, 3)
+                drawn.append(rng.choice(rows, each, p=lengths**-0.5 / (lengths**-0.5).sum()))
+        drawn.append(rng.choice(np.flatnonzero(self._emphasis.any(1)), total - each * len(drawn)))
+        self.centres = rng.permutation(np.concatenate(drawn)).reshape(-1, _BATCH)
 
-def _batch(
-    lessons: Sequence[Lesson], starts: Array, centres: Array, rng: np.random.Generator
-) -> tuple[Floats, Array]:
-    span = np.arange(-BEFORE, _ROWS + AFTER)
-    frames = np.empty((len(span), _BATCH, lessons[0].frames.shape[1]), np.float32)
-    truth = np.empty((_ROWS, _BATCH, lessons[0].truth.shape[1]), np.int8)
-    for slot, index in enumerate(np.searchsorted(starts, centres, "right") - 1):
-        lesson = lessons[index]
-        first = centres[slot] - starts[index] - rng.integers(_ROWS)
-        wanted = span + np.clip(first, 0, max(0, len(lesson.truth) - _ROWS))
-        rows = np.clip(wanted, 0, len(lesson.truth) - 1)
-        frames[:, slot] = lesson.frames[rows]
-        known = np.where((rows == wanted)[:, None], lesson.truth[rows], UNSCORED)
-        truth[:, slot] = known[BEFORE : BEFORE + _ROWS]
-    return frames, truth
+    def batch(self, centres: Array) -> tuple[Floats, Array, Floats]:
+        """Frames with their context, and the truth and emphasis of the rows between."""
+        indices = np.searchsorted(self._starts, centres, "right") - 1
+        start, end = self._starts[indices], self._starts[indices + 1]
+        first = np.minimum(centres - self._rng.integers(_ROWS, size=_BATCH), end - _ROWS)
+        wanted = np.maximum(first, start) + np.arange(-BEFORE, _ROWS + AFTER)[:, None]
+        rows = np.clip(wanted, start, end - 1)
+        frames = np.empty((*rows.shape, self._lessons[0].frames.shape[1]), np.float32)
+        for slot, index in enumerate(indices):
+            frames[:, slot] = self._lessons[index].frames[rows[:, slot] - start[slot]]
+        inside, scored = (rows == wanted)[BEFORE:-AFTER, :, None], rows[BEFORE:-AFTER]
+        return frames, self._truth[scored], self._emphasis[scored] * inside
 
 
 def _rescaled(weights: Sequence[Floats], centre: Floats, spread: Floats) -> list[Floats]:
@@ -107,37 +120,40 @@ def _rescaled(weights: Sequence[Floats], centre: Floats, spread: Floats) -> list
 
 
 def fit_network(
-    lessons: Sequence[Lesson], schedule: Schedule, seed: int, start: Sequence[Floats] = ()
+    lessons: Sequence[Lesson],
+    schedule: Schedule,
+    seed: int,
+    start: Sequence[Floats] = (),
+    wobble: Floats | None = None,
 ) -> list[Floats]:
     """The network's weights, followed by the (width, labels) output matrix and its bias.
 
-    Training sets out from `start`, in the same layout, or else from random weights.
+    Training sets out from `start`, in the same layout, or else from random weights. `wobble`
+    is the second moment of changes in the frames to which the network should be deaf.
     """
     rng = np.random.default_rng(seed)
     every = sum(len(lesson.truth) for lesson in lessons) // 20_000 + 1
     sample = np.concatenate([each.frames[rng.integers(every) :: every] for each in lessons])
     centre, spread = (array.astype(np.float32) for array in scaling(sample))
+    if wobble is not None:
+        wobble = schedule.steadiness * wobble / np.outer(spread, spread)
     if start:
         weights = _rescaled(start, centre, spread)
     else:
         weights = _initial(len(centre), schedule.width, lessons[0].truth.shape[1], rng)
-    means, squares = ([np.zeros_like(array) for array in weights] for _ in range(2))
-    starts = np.cumsum([0, *(len(lesson.truth) for lesson in lessons)])
+    adam = Adam(weights, schedule.steps, schedule.rate, schedule.decay)
+    excerpts = _Excerpts(lessons, schedule, rng)
 
     def dropped(*shape: int) -> Floats:
         return (rng.random(shape) >= schedule.dropout) / np.float32(1 - schedule.dropout)
 
-    for step, centres in enumerate(_centres(lessons, schedule, rng), 1):
-        frames, truth = _batch(lessons, starts, centres, rng)
+    for centres in excerpts.centres:
+        frames, truth, emphasis = excerpts.batch(centres)
         # Whole dimensions are dropped for a whole excerpt, or its other rows would fill them in.
         frames -= centre
         frames *= dropped(*frames.shape[1:]) / spread
-        found = gradients(weights, frames, truth, dropped(_BATCH, len(weights[1])))
-        done = step / schedule.steps
-        rate = schedule.rate * min(10 * done, 1.1 - 1.1 * done, 1)
-        for array, gradient, mean, square in zip(weights, found, means, squares, strict=True):
-            mean += 0.1 * (gradient - mean)
-            square += 0.01 * (gradient**2 - square)
-            array *= 1 - rate * schedule.decay * (array.ndim > 1)
-            array -= rate * mean / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
+        found = gradients(weights, frames, truth, emphasis, dropped(_BATCH, len(weights[1])))
+        if wobble is not None:
+            found[0] += wobble @ weights[0]
+        adam.step(found)
     return _rescaled(weights, -centre / spread, 1 / spread)

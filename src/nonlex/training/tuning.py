@@ -30,7 +30,7 @@ class Choices:
 
 UNHURRIED = Choices(tuple(Smoothing("median", n) for n in (1, 11, 21, 31, 51, 91)), (0.0, 0.1, 0.2))
 # A network's scores are smooth already, and it has spent the time that a stream can wait.
-PROMPT = Choices((Smoothing("mean", 5),), (0.05, 0.12))
+PROMPT = Choices((Smoothing("mean", 5),), (0.05, 0.1))
 _SHORTEST_S = (0.05, 0.1, 0.15, 0.2, 0.3)
 # Recordings are laid end to end, this many frames apart.
 _SPACING = 100

@@ -7,13 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from nonlex.arrays import Floats
 from nonlex.corpora.corpus import Recording
 from nonlex.detection.detector import Detector
+from nonlex.features.functionals import mean
+from nonlex.features.grid import HOP
 from nonlex.features.sets import SETS
-from nonlex.features.tracks import with_defaults
+from nonlex.features.tracks import Extractor, extract, with_defaults
 from nonlex.training.adapt import network_learner
-from nonlex.training.bundle.material import invent, window_for
-from nonlex.training.bundle.sources import CROATIAN, LABELS, MEETINGS, Source, Token
+from nonlex.training.bundle.material import invent, speech, window_for
+from nonlex.training.bundle.sources import CROATIAN, DECOYS, LABELS, MEETINGS, Source, Token
 from nonlex.training.examples import Example
 from nonlex.training.families import FAMILIES
 from nonlex.training.fit import frame_learner
@@ -26,8 +29,10 @@ from nonlex.training.validation import N_FOLDS, CrossValidation, Fitted, assign_
 
 SEED = 0
 TRACKS = (*SETS["network"].tracks, *SETS["light"].tracks)
-SCHEDULE = Schedule(steps=1200)
+SCHEDULE = Schedule(steps=1000)
 _CLIP_MARGIN_S = 0.1
+# Real audio is drawn more often than its share, or the invented would drown it.
+_REPEATS = {CROATIAN: 2, MEETINGS: 3}
 
 
 @dataclass(frozen=True)
@@ -48,11 +53,12 @@ class Material:
     real: list[Example]
     invented: list[Example]
     clips: list[Clip]
+    wobbles: list[Floats]
 
 
 def _example(store: Store, scene: Scene, unit: str, **encoder: object) -> Example:
     recording = Recording(unit, Path(), scene.events)
-    return store.example(recording, LABELS, lambda: [scene.samples], {"encoder": encoder})
+    return store.example(recording, LABELS + DECOYS, lambda: [scene.samples], {"encoder": encoder})
 
 
 def _clips(source: Source, store: Store, rng: np.random.Generator) -> Iterator[Clip]:
@@ -64,6 +70,18 @@ def _clips(source: Source, store: Store, rng: np.random.Generator) -> Iterator[C
             yield Clip(token, True, _example(store, narrow, source.recording.unit))
 
 
+def _wobble(sources: Sequence[Source], rng: np.random.Generator) -> Floats:
+    """The second moment of what streaming, or another start of the windows, does to the frames."""
+    changes = []
+    for _ in range(8):
+        samples = speech(sources, rng, 7).samples
+        frames, skip = extract("encoder", samples), int(rng.integers(1, 100))
+        changes.append(frames - Extractor("encoder", {}, live=True).push(samples, last=True))
+        changes.append(frames[skip:] - extract("encoder", samples[skip * 2 * HOP :]))
+    slow = mean(np.concatenate(changes), 2)
+    return slow.T @ slow / len(slow)
+
+
 def gather(sources: Sequence[Source], store: Store) -> Material:
     rng = np.random.default_rng(SEED)
     loads: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
@@ -73,22 +91,27 @@ def gather(sources: Sequence[Source], store: Store) -> Material:
     fold_of = assign_folds(loads, SEED)
     real = [_example(store, source.scene, source.recording.unit) for source in sources]
     clips = [clip for s in sources if s.corpus == MEETINGS for clip in _clips(s, store, rng)]
-    invented = []
+    invented, wobbles = [], []
     for fold in range(N_FOLDS):
         own = [source for source in sources if fold_of[source.recording.unit] == fold]
         invented += [
             _example(store, scene, own[0].recording.unit, window=window_for(rng))
             for scene in invent(own, rng)
         ]
-    return Material(sources, fold_of, real, invented, clips)
+        wobbles.append(_wobble(own, rng))
+    return Material(sources, fold_of, real, invented, clips, wobbles)
 
 
 def validate(name: str, material: Material) -> CrossValidation:
     """Classifiers learn from real and invented audio. Thresholds are tuned on real audio alone."""
-    lessons, fold_of = material.real + material.invented, material.fold_of
+    pairs = zip(material.sources, material.real, strict=True)
+    repeated = [example for source, example in pairs for _ in range(_REPEATS[source.corpus])]
+    lessons, fold_of = repeated + material.invented, material.fold_of
     tuning = material.real + [clip.example for clip in material.clips]
     if name == "default":
-        learner = network_learner(lessons, fold_of, LABELS, SCHEDULE, SEED)
+        learner = network_learner(
+            lessons, fold_of, LABELS + DECOYS, SCHEDULE, SEED, wobbles=material.wobbles
+        )
         return CrossValidation(tuning, fold_of, learner, PROMPT)
     learners = {x: frame_learner(lessons, fold_of, FAMILIES[name], x, SEED) for x in LABELS}
 

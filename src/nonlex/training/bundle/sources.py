@@ -16,8 +16,11 @@ from nonlex.features.grid import HOP_S, as_rows, frames_within
 from nonlex.training.synthesis.scenes import Scene, cut
 
 LABELS = ("filler", "laughter", "confirmation")
+# What is mistaken for them. The network learns these too, and the model leaves them out.
+DECOYS = ("reply", "cough", "breath")
 CROATIAN, MEETINGS = "parlaspeech-hr", "ami-excerpts"
 FILLER_CORE_S = 0.6
+_SHORTEST_LAUGH_S = 0.45
 # What a listener says in the places where others say "mhm".
 REPLIES = frozenset({"yeah", "yep", "yes", "right", "okay", "kay", "alright", "sure", "no"})
 
@@ -68,7 +71,7 @@ def _tokens(words: list[dict[str, str]], events: list[dict[str, str]]) -> Iterat
 
 
 def _trimmed(scene: Scene) -> Scene:
-    """AMI's fillers often run on into a pause. Keep the loud start, and ignore the rest."""
+    """Ignore the pause that AMI's fillers run on into, and laughs that are a single breath."""
     power = (as_rows(scene.samples) ** 2).mean(axis=1)
     events = []
     for event in scene.events:
@@ -76,6 +79,8 @@ def _trimmed(scene: Scene) -> Scene:
             core = power[frames_within(event.start, min(event.end, event.start + FILLER_CORE_S))]
             first, last = np.flatnonzero(core >= core.max() / 60)[[0, -1]] * HOP_S + event.start
             events += [replace(event, label=IGNORE), Event(first, last + HOP_S, event.label)]
+        elif event.label == "laughter" and event.duration < _SHORTEST_LAUGH_S:
+            events.append(replace(event, label=IGNORE))
         else:
             events.append(event)
     return Scene(scene.samples, tuple(events))
@@ -90,7 +95,8 @@ def read_sources(folder: Path) -> list[Source]:
     meetings = read_corpus(folder / MEETINGS)
     words, events = (_rows(folder / MEETINGS / name) for name in ("words.csv", "events.csv"))
     for recording in meetings.recordings:
-        scene = _trimmed(Scene(decode.read(recording.path), recording.events))
         tokens = tuple(_tokens(words[recording.name], events[recording.name]))
+        replies = tuple(Event(t.start, t.end, t.label) for t in tokens if t.label == "reply")
+        scene = _trimmed(Scene(decode.read(recording.path), recording.events + replies))
         sources.append(Source(MEETINGS, recording, scene, tokens))
     return sources

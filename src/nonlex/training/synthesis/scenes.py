@@ -82,7 +82,7 @@ def overlay(scene: Scene, other: Scene, rng: Rng) -> Scene:
     """`other` at a random place in `scene`, as a listener's sound lies on a talker's speech."""
     other = cut(other, 0, scene.duration_s)
     start = int(rng.integers(len(scene.samples) - len(other.samples) + 1))
-    gain = level(scene.samples) / level(other.samples) * 10 ** rng.uniform(-0.3, 0.4)
+    gain = level(scene.samples) / level(other.samples) * 10 ** rng.uniform(-0.55, 0.35)
     samples = scene.samples.copy()
     samples[start : start + len(other.samples)] += other.samples * gain
     at_s = start / RATE_HZ

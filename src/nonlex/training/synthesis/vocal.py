@@ -132,22 +132,22 @@ def crowd(rng: Rng) -> Floats:
 def cough(rng: Rng) -> Floats:
     """Bursts that start at once, die away as noise, and may end in a grunt."""
     u = rng.uniform
-    vowel, pitch, grunt, level = _vowel(rng, "auəeo"), u(2, 12), u(0, 0.9) ** 2, 1.0
+    vowel, pitch, grunt, level = _vowel(rng, "auəeo"), u(2, 17), u(0.1, 1.1) ** 2, 1.0
     keys = [Key(0, vowel, pitch)]
     for _ in range(rng.integers(1, 5)):
         tail = vowel if u() < 0.6 else _vowel(rng, "muəo")
-        hiss = level * u(0, 0.5) ** 2
+        hiss, held = level * u(0, 0.5) ** 2, u(0, 0.8) ** 2
         keys += [
             Key(u(0.003, 0.015), vowel, pitch + 3, level * u(0, 0.8), level, hiss),
             Key(u(0.02, 0.06), vowel, pitch, level * u(0, 0.4), level * u(0.6, 1), hiss),
-            Key(u(0.03, 0.08), vowel, pitch, 0, level * u(0.15, 0.5), hiss / 2),
-            Key(u(0.03, 0.14), tail, pitch, 0, level * u(0.05, 0.3), hiss / 4),
-            Key(0.02, tail, pitch, level * grunt, level * u(0.05, 0.2)),
+            Key(u(0.03, 0.08), vowel, pitch, level * held, level * u(0.15, 0.5), hiss / 2),
+            Key(u(0.01, 0.12), tail, pitch - 1, level * held, level * u(0.05, 0.3), hiss / 4),
+            Key(0.02, tail, pitch - 1, level * grunt, level * u(0.05, 0.2)),
             Key(u(0.03, 0.1), tail, pitch - u(2, 7), 0, 0.02 * level),
-            Key(u(0.02, 0.3), vowel, pitch),
+            Key(u(0.15, 0.55) ** 2, vowel, pitch),
         ]
         level *= u(0.6, 1.1)
-    return render(keys, replace(draw_talker(rng), roughness=u(0.03, 0.15)), rng)
+    return render(keys, replace(draw_talker(rng), roughness=u(0.015, 0.12)), rng)
 
 
 def sneeze(rng: Rng) -> Floats:
@@ -161,12 +161,12 @@ def sneeze(rng: Rng) -> Floats:
             Key(0.04, before, pitch),
             Key(u(0.04, 0.25), before, pitch),
         ]
-    hiss, voice = u(0.1, 1), u(0, 1)
+    hiss, voice = u(0.3, 1) ** 2, u(0, 1.5)
     keys += [
         Key(u(0.005, 0.03), after, pitch, 0, u(0.2, 1), hiss),
         Key(u(0.05, 0.2), after, pitch, 0, u(0.2, 1), hiss),
         Key(0.03, after, pitch, voice, 0.5, hiss / 4),
-        Key(u(0.05, 0.2), after, pitch - u(1, 6), voice / 2, 0.2),
+        Key(u(0.05, 0.3), after, pitch - u(1, 6), voice / 2, 0.2),
         Key(u(0.05, 0.25), after, pitch - u(5, 12)),
     ]
     return render(keys, replace(draw_talker(rng), roughness=u(0.01, 0.1)), rng)
@@ -180,7 +180,7 @@ def breathing(rng: Rng) -> Floats:
     keys = [Key(0, ways[0][0])]
     for turn in range(rng.integers(1, 2 + int(2 / span_s))):
         vowel, air, hiss = ways[turn % 2]
-        sigh = u(0, 0.1) * (u() < 0.15)
+        sigh = u(0, 0.25) * (u() < 0.25)
         keys += [
             Key(span_s * u(0.1, 0.4), vowel, 3, sigh, air, hiss),
             Key(span_s * u(0.2, 0.5), vowel, 0, 0, air * u(0.4, 1), hiss),
@@ -190,14 +190,14 @@ def breathing(rng: Rng) -> Floats:
     return render(keys, draw_talker(rng), rng)
 
 
-# Each recipe with its label, if it has one, and how often it is drawn.
-RECIPES: tuple[tuple[Callable[[Rng], Floats], str | None, int], ...] = (
+# Each recipe with its label, and how often it is drawn.
+RECIPES: tuple[tuple[Callable[[Rng], Floats], str, int], ...] = (
     (confirmation, "confirmation", 8),
     (filler, "filler", 3),
     (laugh, "laughter", 5),
     (crowd, "laughter", 1),
-    (word, None, 5),
-    (cough, None, 4),
-    (sneeze, None, 2),
-    (breathing, None, 3),
+    (word, "reply", 4),
+    (cough, "cough", 5),
+    (sneeze, "cough", 3),
+    (breathing, "breath", 3),
 )
