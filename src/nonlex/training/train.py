@@ -104,7 +104,7 @@ def _network_validation(
 def _scores(label: str, outcomes: Sequence[Outcome], seed: int) -> dict[str, Any]:
     pairs = [(outcome.example.recording, outcome.events) for outcome in outcomes]
     truth = np.concatenate([outcome.example.truth(label) for outcome in outcomes])
-    eer, auc = eer_and_auc(np.concatenate([outcome.probabilities for outcome in outcomes]), truth)
+    eer, auc = eer_and_auc(np.concatenate([outcome.scores for outcome in outcomes]), truth)
     row = {"events": sum(len(o.example.events(label)) for o in outcomes), "eer": eer, "auc": auc}
     for result in agreements(pairs, [label], seed):
         low, high = result.intervals["f1"]

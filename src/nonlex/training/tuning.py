@@ -1,7 +1,7 @@
 """Choosing smoothing, calibration and event rules from scores on held-out recordings."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import product
 
 import numpy as np
@@ -22,10 +22,14 @@ from nonlex.training.examples import Example
 
 @dataclass(frozen=True)
 class Choices:
-    """The smoothings and values of `min_duration_off` to try. Both delay a stream's events."""
+    """The smoothings and values of `min_duration_off` to try. Both delay a stream's events.
+
+    `miss_costs` say, by label, how many false alarms a miss is worth. The default of 1 gives F1.
+    """
 
     smoothings: tuple[Smoothing, ...]
     gaps_s: tuple[float, ...]
+    miss_costs: Mapping[str, float] = field(default_factory=dict)
 
 
 UNHURRIED = Choices(tuple(Smoothing("median", n) for n in (1, 11, 21, 31, 51, 91)), (0.0, 0.1, 0.2))
@@ -41,9 +45,13 @@ def _spaced(pieces: Sequence[Array], filling: float) -> Array:
 
 
 def _best_rules(
-    probabilities: Floats, truth: Array, reference: list[Event], gaps_s: Sequence[float]
+    probabilities: Floats,
+    truth: Array,
+    reference: list[Event],
+    gaps_s: Sequence[float],
+    cost: float,
 ) -> EventRules:
-    """The rules with the best sum of collar and overlap F1, averaged over nearby thresholds."""
+    """The best sum of collar and overlap F-scores, averaged over nearby thresholds."""
     span = np.clip(np.quantile(probabilities[truth == 1], [0.1, 0.97]), 2e-3, [0.05, 0.99])
     levels = expit(np.linspace(logit(span[0]), logit(span[1]), 25)).round(3)
     offsets = levels[::2]
@@ -60,11 +68,13 @@ def _best_rules(
         counted = hits | (2 * (unscored[ends] - unscored[starts]) <= ends - starts)
         for (k, onset), (m, shortest_s) in product(enumerate(levels), enumerate(_SHORTEST_S)):
             kept = EventRules(onset, offset, shortest_s).accepts(ends - starts, peaks)
-            f1 = 2 * (hits & kept).sum(1) / ((counted & kept).sum(1) + len(reference))
-            merit[i, j, k, m] = f1.sum()
+            total = (counted & kept).sum(1) + cost * len(reference)
+            merit[i, j, k, m] = ((1 + cost) * (hits & kept).sum(1) / total).sum()
     # The middle of a plateau carries over to new recordings better than a lucky peak.
     merit = uniform_filter(merit, (3, 1, 5, 1), mode="nearest")
-    merit *= (levels >= offsets[:, None])[:, None, :, None]
+    # Far below the onset, an event would sprawl over whatever surrounds it.
+    ratio = offsets[:, None] / levels
+    merit *= ((ratio <= 1) & (ratio >= 1 / 3))[:, None, :, None]
     best = np.argwhere(merit >= merit.max() - 1e-9)
     i, j, k, m = best[len(best) // 2]
     onset, offset = float(max(levels[k], offsets[i])), float(offsets[i])
@@ -90,8 +100,6 @@ def tune(
         for example, start_s in zip(examples, starts_s, strict=True)
         for event in example.events(label)
     ]
-    return (
-        smoothing,
-        calibration,
-        _best_rules(calibration(values), truth, reference, choices.gaps_s),
-    )
+    cost = choices.miss_costs.get(label, 1.0)
+    rules = _best_rules(calibration(values), truth, reference, choices.gaps_s, cost)
+    return smoothing, calibration, rules

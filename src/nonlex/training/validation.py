@@ -54,7 +54,7 @@ class Outcome:
     """What a detector that never saw `example` makes of it, for one label."""
 
     example: Example
-    probabilities: Floats
+    scores: Floats  # Smoothed, and not yet calibrated.
     events: list[Event]
 
 
@@ -131,6 +131,7 @@ class CrossValidation:
         for example in examples:
             if label in example.labels:
                 head = self.head(label, self._fold(example))
-                probabilities = head.probabilities(self._scores(example, frozenset())[label])
+                scores = self._scores(example, frozenset())[label]
                 tracker = EventTracker(label, cast(EventRules, head.rules))
-                yield Outcome(example, probabilities, tracker.push(probabilities, last=True))
+                events = tracker.push(head.probabilities(scores), last=True)
+                yield Outcome(example, head.smoothing(scores), events)

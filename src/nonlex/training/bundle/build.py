@@ -30,6 +30,9 @@ from nonlex.training.validation import N_FOLDS, CrossValidation, Fitted, assign_
 SEED = 0
 TRACKS = (*SETS["network"].tracks, *SETS["light"].tracks)
 SCHEDULE = Schedule(steps=1000)
+# Most of the meetings' laughs and confirmations lie under other speech, so the best F1 there would
+# set thresholds that miss clear ones elsewhere.
+_CHOICES = replace(PROMPT, miss_costs={"confirmation": 3.0, "laughter": 1.5})
 _CLIP_MARGIN_S = 0.1
 # Real audio is drawn more often than its share, or the invented would drown it.
 _REPEATS = {CROATIAN: 2, MEETINGS: 3}
@@ -112,7 +115,7 @@ def validate(name: str, material: Material) -> CrossValidation:
         learner = network_learner(
             lessons, fold_of, LABELS + DECOYS, SCHEDULE, SEED, wobbles=material.wobbles
         )
-        return CrossValidation(tuning, fold_of, learner, PROMPT)
+        return CrossValidation(tuning, fold_of, learner, _CHOICES)
     learners = {x: frame_learner(lessons, fold_of, FAMILIES[name], x, SEED) for x in LABELS}
 
     def learn(without: frozenset[int]) -> Fitted:

@@ -32,7 +32,7 @@ def _text(value: float, span: tuple[float, float], digits: int) -> str:
 
 def _share(fired: Sequence[bool]) -> str:
     low, high = binomtest(sum(fired), len(fired)).proportion_ci(method="wilson")
-    return f"{sum(fired)}/{len(fired)}, {sum(fired) / len(fired):.0%} ({low * 100:.0f}-{high * 100:.0f})"
+    return f"{sum(fired)}/{len(fired)}, {np.mean(fired):.0%} ({low * 100:.0f}-{high * 100:.0f})"
 
 
 def _units(scored: Scored) -> np.ndarray:
@@ -51,7 +51,7 @@ def _frame_reference(source: Source) -> Iterator[Event]:
 def _frames(scored: Scored, label: str) -> tuple[str, str]:
     """EER and AUC."""
     lengths = [outcome.example.n_frames for _, outcome in scored]
-    scores = np.concatenate([outcome.probabilities for _, outcome in scored])
+    scores = np.concatenate([outcome.scores for _, outcome in scored])
     truth = np.concatenate(
         [frame_truth(_frame_reference(s), label, o.example.n_frames) for s, o in scored]
     )

@@ -10,7 +10,7 @@ from nonlex.features.encoder import Settings
 from nonlex.features.grid import HOP_S, as_rows
 from nonlex.training.bundle.sources import CROATIAN, MEETINGS, Source
 from nonlex.training.synthesis import remade
-from nonlex.training.synthesis.backgrounds import BACKGROUNDS
+from nonlex.training.synthesis.backgrounds import BACKGROUNDS, beep
 from nonlex.training.synthesis.scenes import (
     Scene,
     altered,
@@ -87,8 +87,10 @@ def _parts(sources: Sequence[Source], rng: Rng) -> Iterator[Scene]:
     for _ in range(count // 3):
         # Fast speech is high speech, which must not pass for laughter.
         yield faster(speech(sources, rng, rng.uniform(0.4, 2.5)), rng.uniform(0.85, 1.45))
-    for index in rng.choice(len(BACKGROUNDS), count // 7):
-        yield whole(BACKGROUNDS[index](rng, int(RATE_HZ * 2 ** rng.uniform(-2, 2.3))), None)
+    for index in rng.choice(len(BACKGROUNDS), count // 5):
+        yield whole(BACKGROUNDS[index](rng, int(RATE_HZ * 2 ** rng.uniform(-2, 2.3))), "background")
+    for _ in range(count // 10):
+        yield whole(beep(rng), "background")
 
 
 def _brief_fillers(sources: Sequence[Source], rng: Rng) -> Iterator[Scene]:

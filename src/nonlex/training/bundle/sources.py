@@ -17,7 +17,7 @@ from nonlex.training.synthesis.scenes import Scene, cut
 
 LABELS = ("filler", "laughter", "confirmation")
 # What is mistaken for them. The network learns these too, and the model leaves them out.
-DECOYS = ("reply", "cough", "breath")
+DECOYS = ("reply", "cough", "breath", "background")
 CROATIAN, MEETINGS = "parlaspeech-hr", "ami-excerpts"
 FILLER_CORE_S = 0.6
 _SHORTEST_LAUGH_S = 0.45

@@ -48,6 +48,12 @@ def tones(rng: Rng, length: int) -> Floats:
     return samples.astype(np.float32)
 
 
+def beep(rng: Rng) -> Floats:
+    """One steady note, as high and as long as a hum."""
+    length, partials = int(RATE_HZ * rng.uniform(0.15, 0.8)), _partials(rng)
+    return _note(rng, 50 * 2 ** rng.uniform(0, 3.5), length, partials[: rng.choice([1, 40])], 0)
+
+
 def knocks(rng: Rng, length: int) -> Floats:
     """Bursts of noise that die away: steps, claps, typing or a drum."""
     period = int(RATE_HZ * 2 ** rng.uniform(-3, 0))
