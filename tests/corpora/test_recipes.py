@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 import zipfile
 
 import numpy as np
@@ -11,6 +13,7 @@ from nonlex.corpora import ami, svc
 from nonlex.corpora.ami_words import read_events
 from nonlex.corpora.read import read_corpus
 from nonlex.errors import NonlexError
+from nonlex.studies.index import Index
 
 LABELS = """Sample,original_spk,gender,original_time,type_voc_0,start_voc_0,end_voc_0
 S0001,F35-R,F,12.5,filler,0.1,0.4,laughter,0.5,0.9
@@ -117,6 +120,24 @@ def test_ami_has_one_recording_for_each_headset(mirror, tmp_path, form):
     assert found["EN2002b.Headset-2"].speaker == "FEO072"
     assert found["EN2002b.Headset-3"].speaker == "MEE073"
     assert found["ES2002a.Headset-1"].events[0] == Event(55.98, 56.53, "filler")
+
+
+@pytest.mark.parametrize("recipe", ["ami", "svc"])
+def test_the_workflow_fetches_a_corpus_once_for_all_variants(mirror, tmp_path, recipe):
+    mirror.files["/svc.zip"] = svc_zip()
+    own = {
+        "ami": f"ami={{source: '{mirror.address}', meetings: [ES2002a, EN2002b]}}",
+        "svc": f"svc={{source: '{mirror.address}/svc.zip'}}",
+    }
+    for name in (recipe, "variant"):
+        mirror.requests.clear()
+        config = ["--config", f"corpus={recipe}", f"name={name}", own[recipe]]
+        subprocess.run(
+            [sys.executable, "-m", "nonlex", "run", "index", *config], cwd=tmp_path, check=True
+        )
+        assert bool(mirror.requests) == (name == recipe)
+        index = Index.load(tmp_path / f"results/{name}/work/index.json")
+        assert {r.partition for r in index.corpus.recordings} == {"train", "dev", "test"}
 
 
 def test_ami_checks_its_meetings_before_it_fetches_audio(mirror, tmp_path):

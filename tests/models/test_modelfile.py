@@ -47,11 +47,13 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
         nonlex.load(path)
 
 
-@pytest.mark.parametrize("array", [np.array([print], object), np.array([np.nan])])
-def test_pickled_and_nan_arrays_are_refused(tmp_path, array):
+@pytest.mark.parametrize("array", [np.array([print], object), np.array([np.nan]), np.ones((3, 2))])
+def test_pickled_and_wrong_arrays_are_refused(tmp_path, array):
     np.save(stored := io.BytesIO(), array)
     with pytest.raises(nonlex.NonlexError, match="damaged"):
-        nonlex.load(rewritten(tmp_path / "m", "arrays/1.npy", lambda _: stored.getvalue()))
+        nonlex.load(rewritten(tmp_path / "m", "arrays/1.npy", lambda _: stored.getvalue())).detect(
+            chirp(), 16_000
+        )
 
 
 @given(st.floats(0, 0.999), st.booleans())

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from nonlex.arrays import Floats
+from nonlex.errors import NonlexError
 from nonlex.features.grid import onto_grid
 from nonlex.features.sets import Builder, FeatureSet
 from nonlex.features.sliding import NO_ROWS, Abreast, Sliding, joined
@@ -14,7 +15,12 @@ from nonlex.models.classifier import Classifier
 
 
 def _scores(classifiers: Sequence[Classifier], frames: Floats) -> Floats:
-    return np.column_stack([c.score(frames) for c in classifiers]) if len(frames) else NO_ROWS
+    try:
+        return np.column_stack([c.score(frames) for c in classifiers]) if len(frames) else NO_ROWS
+    except ValueError as error:
+        raise NonlexError(
+            f"The model is damaged: its arrays do not fit its features ({error}). Retrain it."
+        ) from error
 
 
 def score_tracks(
