@@ -136,3 +136,12 @@ def test_a_wrong_folder_is_explained(cache, tmp_path):
 def test_bad_settings_are_explained(settings, message):
     with pytest.raises(NonlexError, match=message):
         load_encoder(Settings(**settings))
+
+
+def test_a_stream_uses_the_windows_of_a_file(rows):
+    # With a window that ends where a stream's does, the last step before that end is the same.
+    settings = Settings(window=(10, 40, 5))
+    whole, live = (encoder.stage(settings, live).push(rows, last=True) for live in (False, True))
+    assert live.shape == whole.shape
+    for end in (40, 80, 120):
+        np.testing.assert_array_equal(live[end - 5 : end], whole[end - 5 : end])

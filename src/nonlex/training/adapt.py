@@ -55,8 +55,19 @@ def network_learner(
     return learn
 
 
-def schedule_for(minutes: float, *, afresh: bool) -> Schedule:
-    """For this much audio. A network that has learnt already is only nudged."""
-    if afresh:
-        return Schedule(int(np.clip(10 * minutes, 150, 2000)))
-    return Schedule(int(np.clip(6 * minutes, 50, 2000)), rate=5e-4)
+def knows(detector: Detector, labels: Sequence[str]) -> bool:
+    return set(labels) <= set(detector.labels)
+
+
+def schedule_for(minutes: float, labels: Sequence[str], start: Detector | None) -> Schedule:
+    """For this much audio. A network that knows every label already is only nudged."""
+
+    def steps(per_minute: int, least: int) -> int:
+        return int(np.clip(per_minute * minutes, least, 2000))
+
+    on_events = min(0.1 * len(labels), 0.6)
+    if start is None:
+        return Schedule(steps(10, 150), on_events=max(on_events, 0.3))
+    if knows(start, labels):
+        return Schedule(steps(6, 50), rate=3e-4, on_events=on_events)
+    return Schedule(steps(10, 100), rate=2e-3, on_events=max(on_events, 0.3))

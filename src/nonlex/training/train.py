@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -88,7 +89,7 @@ def _network_validation(
 ) -> CrossValidation:
     fold_of = event_folds(examples, labels, seed)
     minutes = sum(example.n_frames for example in examples) * HOP_S / 60
-    schedule = adapt.schedule_for(minutes, afresh=start is None)
+    schedule = adapt.schedule_for(minutes, labels, start)
     weights = adapt.weights_of(start, labels) if start else []
     learner = adapt.network_learner(examples, fold_of, labels, schedule, seed, weights)
     done = count()
@@ -98,7 +99,8 @@ def _network_validation(
         progress("Fitting", next(done), 1 + N_FOLDS * (N_FOLDS + 1) // 2)
         return learner(without)
 
-    return CrossValidation(examples, fold_of, learn, PROMPT)
+    proven = {h.label: h for h in start.heads} if start and adapt.knows(start, labels) else {}
+    return CrossValidation(examples, fold_of, learn, replace(PROMPT, proven=proven))
 
 
 def _scores(label: str, outcomes: Sequence[Outcome], seed: int) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from scipy.special import expit, logit
 
 from nonlex.annotations.events import Event
 from nonlex.arrays import Array, Floats
-from nonlex.detection.head import Calibration
+from nonlex.detection.head import Calibration, Head
 from nonlex.detection.rules import EventRules, stretches
 from nonlex.detection.smoothing import Smoothing
 from nonlex.evaluation.events import match
@@ -25,11 +25,13 @@ class Choices:
     """The smoothings and values of `min_duration_off` to try. Both delay a stream's events.
 
     `miss_costs` say, by label, how many false alarms a miss is worth. The default of 1 gives F1.
+    A label with few events keeps the decisions of its `proven` head, if it has one.
     """
 
     smoothings: tuple[Smoothing, ...]
     gaps_s: tuple[float, ...]
     miss_costs: Mapping[str, float] = field(default_factory=dict)
+    proven: Mapping[str, Head] = field(default_factory=dict)
 
 
 UNHURRIED = Choices(tuple(Smoothing("median", n) for n in (1, 11, 21, 31, 51, 91)), (0.0, 0.1, 0.2))

@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import cast
 
@@ -22,6 +22,8 @@ from nonlex.training.tuning import UNHURRIED, Choices, tune
 N_FOLDS = 4
 # Two and a half hours of held-out scores settle a threshold; more would only cost time.
 _TUNING_FRAMES = 900_000
+# Thresholds tuned on fewer events did worse on new audio than the bundled model's.
+_FEWEST_TO_RETUNE = 30
 
 
 class TooFewEvents(NonlexError):
@@ -122,8 +124,11 @@ class CrossValidation:
             n_positive += int((example.truth(label) == 1).sum())
         if not n_positive:
             raise TooFewEvents(f"The events of '{label}' are too short or too few. Label more.")
-        scores = [self._scores(example, without)[label] for example in examples]
         classifier = self.fitted(without).classifiers[label]
+        proven = self._choices.proven.get(label)
+        if proven and sum(len(example.events(label)) for example in examples) < _FEWEST_TO_RETUNE:
+            return replace(proven, classifier=classifier)
+        scores = [self._scores(example, without)[label] for example in examples]
         return Head(label, classifier, *tune(label, examples, scores, self._choices))
 
     def outcomes(self, label: str, examples: Sequence[Example]) -> Iterator[Outcome]:

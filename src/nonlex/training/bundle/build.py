@@ -24,7 +24,7 @@ from nonlex.training.network import Schedule
 from nonlex.training.store import Store
 from nonlex.training.synthesis.channel import telephone
 from nonlex.training.synthesis.scenes import Scene
-from nonlex.training.tuning import PROMPT
+from nonlex.training.tuning import PROMPT, UNHURRIED
 from nonlex.training.validation import N_FOLDS, CrossValidation, Fitted, assign_folds
 
 SEED = 0
@@ -33,6 +33,8 @@ SCHEDULE = Schedule(steps=1000)
 # Most of the meetings' laughs and confirmations lie under other speech, so the best F1 there would
 # set thresholds that miss clear ones elsewhere.
 _CHOICES = replace(PROMPT, miss_costs={"confirmation": 3.0, "laughter": 1.5})
+# At its best F1, `light` would hear a laugh nearly every minute in plain speech.
+_LIGHT_CHOICES = replace(UNHURRIED, miss_costs={"laughter": 0.2})
 _CLIP_MARGIN_S = 0.1
 # Real audio is drawn more often than its share, or the invented would drown it.
 _REPEATS = {CROATIAN: 2, MEETINGS: 3}
@@ -121,7 +123,7 @@ def validate(name: str, material: Material) -> CrossValidation:
     def learn(without: frozenset[int]) -> Fitted:
         return Fitted(name, {x: learners[x](without).classifiers[x] for x in LABELS})
 
-    return CrossValidation(tuning, fold_of, learn)
+    return CrossValidation(tuning, fold_of, learn, _LIGHT_CHOICES)
 
 
 def finish(validation: CrossValidation, material: Material) -> Detector:
