@@ -66,7 +66,7 @@ def _print_scores(scores: Sequence[Mapping[str, Any]]) -> None:
 
     header = ("label", "events", "collar F1", "overlap F1", "frame AUC", "EER %")
     rows = [
-        (r["label"], r["events"], f1(r, "collar"), f1(r, "overlap"), r["auc"], round(r["eer"], 1))
+        (r["label"], r["events"], f1(r, "collar"), f1(r, "overlap"), r["auc"], r["eer"])
         for r in scores
     ]
     print_rows(header, rows, "Cross-validated scores")
