@@ -26,7 +26,7 @@ bench: | $(CONDA_ENV)
 	$(CONDA_ENV)/bin/python -m benchmarks $(ARGS)
 
 models: $(VENV)/.base
-	$(BIN)/python -m nonlex.training.bundle ../shared/corpora
+	$(BIN)/python -m nonlex.training.bundle ../shared/corpora --card docs/model-card.md
 
 slurm: $(VENV)/.slurm
 	PATH="$(abspath $(BIN)):$$PATH" tests/workflow/slurm.sh $(ARGS)

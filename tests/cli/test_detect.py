@@ -147,11 +147,11 @@ def test_labels_and_thresholds(talk, detect):
 @pytest.mark.parametrize("model", ["default", "light"])
 def test_the_same_speech_gives_the_same_events_in_every_form(shared, model, tmp_path):
     recordings = read_corpus(shared / "corpora/parlaspeech-hr", probe_audio=False).recordings
-    busiest = sorted(recordings, key=lambda r: -len(r.events))[:4]
+    busiest = sorted(recordings, key=lambda r: -len(r.events))[:12]
     speech = np.concatenate([soundfile.read(r.path)[0] for r in busiest])
     detector = nonlex.load(model).select("filler")
     clean = detector.detect(speech, 16_000)
-    assert len(clean) >= 10
+    assert len(clean) >= 30
     forms = {
         "quiet.flac": (speech / 30, 16_000, 0),
         "one_side.wav": (np.column_stack([0 * speech, speech]), 16_000, 0),

@@ -51,7 +51,8 @@ def fitted(recordings):
             chosen, truth = np.concatenate(frames)[rows], truth[rows]
             if name == "light":
                 classes = [chosen[truth == value] for value in (1, 0)]
-                return GmmPair(*(fit_gmm(lambda c=c: [c], len(c), 2, seed=0) for c in classes))
+                broad = {"seed": 0, "variance_floor": 2}
+                return GmmPair(*(fit_gmm(lambda c=c: [c], len(c), 1, **broad) for c in classes))
             return fit_svm_grid(chosen, truth, 0.05, [(1, 0.1)]).point(0)
 
         calibration = Calibration(0.05 if name == "light" else 2.0)

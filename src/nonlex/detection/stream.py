@@ -16,25 +16,16 @@ from nonlex.detection.rules import EventTracker
 from nonlex.detection.scoring import Scorer
 from nonlex.detection.voting import VoteRules, VoteTracker
 from nonlex.errors import NonlexError
-from nonlex.features.grid import HOP, HOP_S, Rows
+from nonlex.features.grid import HOP, Rows
 from nonlex.features.sets import FeatureSet
 from nonlex.features.sliding import NO_ROWS, Abreast, Sliding
-from nonlex.features.tracks import Extractor, TrackSettings
+from nonlex.features.tracks import TRACKS, Extractor, TrackSettings
 
 # Receives the (frames, labels) probabilities as they become final.
 ScoreSink = Callable[[Floats], None]
 
 # A float32 matrix product's last digits depend on how many rows it has, and so on the chunking.
 _SCORE_DECIMALS = 3
-
-
-def _step_s(features: FeatureSet) -> float:
-    """How long short pushes wait for each other. Five frames cost hardly more than one."""
-    if "encoder" in features.tracks:
-        # Its window moves in steps of its own, and a longer wait here would add to them.
-        return 0.02
-    # Seconds of context, computed again for every step, make each one dearer.
-    return 0.1 if features.before * HOP_S > 1 else 0.05
 
 
 class _Follower:
@@ -139,7 +130,8 @@ class Stream:
         live: bool,
         on_scores: ScoreSink | None = None,
     ) -> None:
-        self._new_intake = partial(Intake, rate_hz, _step_s(features))
+        step_s = max(TRACKS[name].step_s for name in features.tracks)
+        self._new_intake = partial(Intake, rate_hz, step_s)
         self._new_passage = partial(_Passage, features, heads, settings, live, on_scores)
         self._intake, self._passage = self._new_intake(), self._new_passage(0.0)
         self._closed = False

@@ -20,18 +20,21 @@ TrackSettings = Mapping[str, Mapping[str, Any]]
 class Track:
     """`module` is named and not imported, so that a track's libraries load only if it is used.
 
-    One row covers `stride` frames. `stored` is its type in the cache.
+    One row covers `stride` frames. `stored` is its type in the cache. A stream gathers short
+    pushes for `step_s`, because five frames cost hardly more than one.
     """
 
     module: str
     stride: int = 1
     streams: bool = True
     stored: str = "float32"
+    step_s: float = 0.05
 
 
 TRACKS = {
     "mfcc": Track("nonlex.features.extractors.mfcc"),
-    "normalised": Track("nonlex.features.normalise"),
+    # Seconds of context, computed again for every step, make each one dearer.
+    "normalised": Track("nonlex.features.normalise", step_s=0.1),
     "spectrum": Track("nonlex.features.extractors.spectrum"),
     "pitch": Track("nonlex.features.extractors.pitch", streams=False),
     "intensity": Track("nonlex.features.extractors.intensity", streams=False),
@@ -40,7 +43,8 @@ TRACKS = {
     "lpc": Track("nonlex.features.extractors.lpc"),
     "yin": Track("nonlex.features.extractors.yin"),
     "vad": Track("nonlex.features.extractors.vad"),
-    "encoder": Track("nonlex.features.encoder", stride=2, stored="float16"),
+    # Its window moves in steps of its own, and a longer wait would add to them.
+    "encoder": Track("nonlex.features.encoder", stride=2, stored="float16", step_s=0.02),
 }
 
 
