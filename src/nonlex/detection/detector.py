@@ -78,8 +78,8 @@ class Detector:
         whole = [name for name in SETS[self.features].tracks if not TRACKS[name].streams]
         if whole:
             raise NonlexError(
-                f"This model cannot stream: Praat measures its {' and '.join(whole)} over the whole "
-                "recording. Use detect, or a model such as default or light."
+                f"This model cannot stream: Praat measures its {' and '.join(whole)} over the "
+                "whole recording. Use detect, or a model such as default or light."
             )
         return Stream(SETS[self.features], self.heads, self.settings, rate_hz=rate_hz, live=True)
 
