@@ -4,6 +4,7 @@ import os
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import soundfile
 import soxr
 from threadpoolctl import threadpool_limits
@@ -17,6 +18,7 @@ from nonlex.annotations.formats import FORMATS, read_annotations, write_annotati
 from nonlex.audio.decode import read
 from nonlex.evaluation.events import count_events
 from nonlex.evaluation.frames import eer_and_auc, resampled_rocs
+from nonlex.evaluation.tables import write_table
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TRACKS, extract
 
@@ -47,6 +49,8 @@ def on_events(count):
         yield f"write {name}", write
         yield f"read {name}", partial(read_annotations, path)
     yield "match events", partial(count_events, events, events, "filler", "collar")
+    table = pd.DataFrame(events)
+    yield "write a result table", partial(write_table, table, "Events", inputs.SCRATCH / "table")
     rng = np.random.default_rng(inputs.SEED)
     truth = (rng.random(200 * count) < 0.05).astype(np.int8)
     scores, units = rng.normal(truth).astype(np.float32), rng.integers(50, size=len(truth))

@@ -8,6 +8,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
 
 # In \footnotesize, `article` is at least 39 em wide and 45 lines high at every font size.
@@ -49,6 +50,11 @@ class Column:
     cells: Sequence[str]
     numeric: bool
 
+    @cached_property
+    def natural_em(self) -> float:
+        minus_em = 0.4 * (self.numeric and any(cell.startswith("-") for cell in self.cells))
+        return max(map(_width_em, {*_heading(self), *self.cells})) + minus_em
+
 
 def _latex_char(char: str) -> str:
     """A character that the default fonts lack is spelled as its code point."""
@@ -70,6 +76,7 @@ def _latex(text: str) -> str:
     )
 
 
+@cache
 def _char_em(char: str) -> float:
     """No less than the character's width in Computer Modern."""
     if "U+" in _latex_char(char):
@@ -86,17 +93,12 @@ def _heading(column: Column) -> list[str]:
     return column.name.split("_") if column.numeric else [column.name]
 
 
-def _natural_em(column: Column) -> float:
-    minus_em = 0.4 * (column.numeric and any(cell.startswith("-") for cell in column.cells))
-    return max(map(_width_em, [*_heading(column), *column.cells])) + minus_em
-
-
 def _wraps(column: Column) -> bool:
-    return _natural_em(column) > _WRAP_EM
+    return column.natural_em > _WRAP_EM
 
 
 def _span_em(columns: Sequence[Column]) -> float:
-    return sum(min(_natural_em(column), _WRAP_EM) + _GAP_EM for column in columns)
+    return sum(min(column.natural_em, _WRAP_EM) + _GAP_EM for column in columns)
 
 
 def _measures(columns: Sequence[Column]) -> list[list[Column]]:
