@@ -15,7 +15,7 @@ RACES = {
     "svm_score": (numerics.svm_score, 10, [(1000, 1000), (6000, 50_000)]),
     "svm_search": (numerics.svm_search, 3, [(800,), (4000,)]),
     "detect": (processes.detect, 2, [(30,), (90,)]),
-    "study": (processes.study, 4, [(48,), (450,)]),
+    "study": (processes.study, 4, [(48,), (225,)]),
 }
 
 names = sys.argv[1:] or list(RACES)
