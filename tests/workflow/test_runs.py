@@ -42,7 +42,7 @@ def test_the_demo_is_whole_and_survives_kills_and_a_damaged_cache(project):
         table = pd.read_csv(whole.results / f"tables/{name}.csv")
         assert len(table) and table[columns.split(",")].notna().all(axis=None), name
     assert all("synthetic" in text or text.count("\n") == 1 for text in whole.tables().values())
-    assert {path.stem for path in whole.results.glob("models/*")} == {"gmm", "svm_online"}
+    assert {path.stem for path in whole.results.glob("models/*.nonlex")} == {"gmm", "svm_online"}
     record = json.loads((whole.results / "run.json").read_text())
     assert record["config"]["gmm"]["components"] == [4]
     assert record["versions"]["pandas"] == pd.__version__
