@@ -15,8 +15,6 @@ import numpy as np
 from nonlex.arrays import Array
 
 NO_ROWS: Array = np.empty((0, 0), np.float32)
-# Small enough for a block's spectra to stay in the processor's cache.
-BLOCK_ROWS = 512
 
 
 class Stage(Protocol):
@@ -49,8 +47,9 @@ class Sliding:
     """Applies `fn`, whose output for row i depends on input rows i - before to i + after.
 
     `fn` returns `rate` rows for each input row, and does its own padding at the recording's edges.
-    Without `step`, rows are processed as soon as their context is there. With it, `fn` sees fixed
-    windows however the input is cut, which suits functions whose real context is unbounded.
+    Without `step`, rows are processed as soon as their context is there, about `block` at a time.
+    With it, `fn` sees fixed windows however the input is cut, which suits functions whose real
+    context is unbounded.
     With several `workers`, windows run in threads and their output comes a few windows later.
     """
 
@@ -63,10 +62,11 @@ class Sliding:
         step: int | None = None,
         workers: int = 1,
         rate: int = 1,
+        block: int = 512,
     ) -> None:
         self._fn, self._before, self._after, self._rate = fn, before, after, rate
         self._least = step or 1
-        self._most = step or max(BLOCK_ROWS, 8 * (before + after))
+        self._most = step or max(block, 8 * (before + after))
         self._workers = workers
         self._rows = NO_ROWS
         self._done = 0

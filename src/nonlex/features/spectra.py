@@ -26,7 +26,8 @@ _COSINES = {
 
 def per_window(fn: Callable[[Floats], Floats]) -> Sliding:
     """A stage for a measure of single windows, each of which reaches into both neighbours."""
-    return Sliding(fn, before=1, after=1)
+    # Larger blocks of spectra come fresh from the system each time, which doubles a clip's cost.
+    return Sliding(fn, before=1, after=1, block=126)
 
 
 @cache
