@@ -15,6 +15,7 @@ import numpy as np
 from nonlex.arrays import Array
 
 NO_ROWS: Array = np.empty((0, 0), np.float32)
+BLOCK_ROWS = 512
 
 
 class Stage(Protocol):
@@ -62,7 +63,7 @@ class Sliding:
         step: int | None = None,
         workers: int = 1,
         rate: int = 1,
-        block: int = 512,
+        block: int = BLOCK_ROWS,
     ) -> None:
         self._fn, self._before, self._after, self._rate = fn, before, after, rate
         self._least = step or 1
