@@ -1,12 +1,13 @@
 """Race nonlex against its peers, and write results/benchmarks.csv. Name rows to run only those."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from benchmarks import numerics, processes
+from benchmarks.timing import one_thread
 
 # Each race, its target, and its small and large input.
 RACES = {
@@ -25,7 +26,7 @@ rows = []
 for name in names:
     run, target, sizes = RACES[name]
     for size in sizes:
-        with threadpool_limits(1 if run.__module__ == numerics.__name__ else None):
+        with one_thread() if run.__module__ == numerics.__name__ else nullcontext():
             race = run(*size)
         ratio = race.peer_s / race.ours_s
         verdict = "meets" if ratio >= target else "MISSES"

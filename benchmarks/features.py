@@ -1,18 +1,16 @@
 """Time every other feature on a small and a large input. Usage: python -m benchmarks.features"""
 
-import os
 from functools import partial
 
 import numpy as np
 import pandas as pd
 import soundfile
 import soxr
-from threadpoolctl import threadpool_limits
 
 import nonlex
 from benchmarks import inputs
 from benchmarks.processes import NONLEX, call
-from benchmarks.timing import timed
+from benchmarks.timing import one_thread, timed
 from nonlex.annotations.events import Annotation, Event
 from nonlex.annotations.formats import FORMATS, read_annotations, write_annotations
 from nonlex.audio.decode import read
@@ -85,7 +83,6 @@ def show(title, jobs, sizes):
 
 
 show("seconds of audio, all cores", commands, (10, 1200))
-os.environ["OMP_NUM_THREADS"] = "1"
-with threadpool_limits(1):
+with one_thread():
     show("seconds of audio, one core", on_audio, (10, 1200))
     show("events, 200 frames each", on_events, (50, 20_000))

@@ -15,7 +15,7 @@ from nonlex.features.grid import frame_truth
 from nonlex.features.sampling import draw_balanced
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import extract
-from nonlex.models.gmm import initial
+from nonlex.models.gmm import initial, refined
 from nonlex.models.svm import fit_projection, fit_svm_grid
 
 GRID = list(product([1, 5], [0.005, 0.05, 0.1, 0.5]))
@@ -51,10 +51,7 @@ def gmm_fit(n_frames, components):
     floor = 1e-6 * np.ones(frames.shape[1])
 
     def fit():
-        gmm = start
-        for _ in range(5):
-            gmm = gmm.em_step([frames], floor)
-        return gmm
+        return refined(start, lambda: [frames], len(frames), 5, floor)
 
     peer = GaussianMixture(
         components,

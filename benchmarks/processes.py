@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks import inputs
 from benchmarks.timing import Race, agree, timed
-from nonlex.features.sliding import cores
+from nonlex.threads import cores
 
 NONLEX = [sys.executable, "-m", "nonlex"]
 

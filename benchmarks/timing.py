@@ -1,7 +1,12 @@
 """Timing two ways of doing one job, and checking that they agree."""
 
+import os
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
+from unittest import mock
+
+from threadpoolctl import threadpool_limits
 
 
 @dataclass(frozen=True)
@@ -11,6 +16,13 @@ class Race:
     ours_s: float
     peer_s: float
     remark: str = ""
+
+
+@contextmanager
+def one_thread():
+    """For BLAS, and for nonlex's own pool."""
+    with threadpool_limits(1), mock.patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        yield
 
 
 def timed(job, budget_s=2.0):

@@ -3,7 +3,7 @@ rule fusion:
     input:
         truth=WORK / "gmm/{label}/truth.npz",
         points=lambda w: expand(
-            WORK / "gmm/{label}/{part}/{components}.npz",
+            WORK / "gmm/{label}/{part}/{components}.json",
             label=w.label,
             part=design.parts(w.label, w.features),
             components=config["gmm"]["components"],

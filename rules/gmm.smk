@@ -1,5 +1,7 @@
 from nonlex.studies.krikke import boxes, design
 
+GMM_POINTS = expand(WORK / "gmm/{{label}}/{{features}}/{components}.json", components=config["gmm"]["components"])
+
 
 rule gmm_truth:
     """Label the frames of the odd, even and dev subsets."""
@@ -46,21 +48,21 @@ rule gmm_matrix:
 
 
 rule gmm_fit:
-    """Fit one grid point's target and non-target GMMs, and score even and dev."""
+    """Fit one feature set's GMMs, and score even and dev. Stored points are passed over."""
     input:
         truth=WORK / "gmm/{label}/truth.npz",
         matrices=lambda w: expand(WORK / "matrices/{part}.npy", part=design.parts(w.label, w.features)),
     output:
-        point=WORK / "gmm/{label}/{features}/{components}.npz",
+        points=GMM_POINTS,
     params:
         settings=plan.settings("gmm.iterations", "gmm.variance_floor", "seed"),
         code=plan.code("gmm_fit"),
     log:
-        LOGS / "gmm_fit/{label}/{features}/{components}.log",
+        LOGS / "gmm_fit/{label}/{features}.log",
     threads: 1
     resources:
-        mem_mb=plan.scaled(400, 6),
-        runtime=plan.scaled(3, 0.2),
+        mem_mb=plan.scaled(500, 6),
+        runtime=plan.scaled(5, 0.5),
     conda:
         ENV
     script:
@@ -71,7 +73,7 @@ rule gmm_metrics:
     """One feature set's rows of the tables, for every median filter."""
     input:
         truth=WORK / "gmm/{label}/truth.npz",
-        points=expand(WORK / "gmm/{{label}}/{{features}}/{components}.npz", components=config["gmm"]["components"]),
+        points=GMM_POINTS,
     output:
         rows=WORK / "rows/gmm/{label}/{features}.json",
     params:

@@ -43,7 +43,7 @@ rule svm_test:
     """Score one feature set's best point on both test sets, offline and online."""
     input:
         index=INDEX,
-        tracks=lambda w: plan.extracted(plan.svm_tracks(w.features)),
+        tracks=lambda w: plan.extracted([*plan.svm_tracks(w.features), "audible"]),
         points=expand(SVM_POINTS, test_set=TEST_SETS, gamma=config["svm"]["gamma"], allow_missing=True),
     output:
         rows=WORK / "rows/svm/{features}.json",

@@ -1,4 +1,4 @@
-# snakemake --profile profiles/slurm, with the `slurm` extra installed. See docs/clusters.md.
+# snakemake --profile profiles/slurm, with the `slurm` extra installed. See docs/workflow.md.
 executor: slurm
 jobs: 100
 latency-wait: 30
@@ -6,7 +6,7 @@ latency-wait: 30
 retries: 2
 show-failed-logs: true
 # Short jobs share one allocation.
-groups: [gmm_truth=prepare, gmm_matrix=prepare, gmm_fit=gmm_fit, gmm_metrics=metrics, fusion=metrics, svm_test=svm_test]
-group-components: [prepare=4, gmm_fit=7, metrics=4, svm_test=4]
+groups: [gmm_truth=prepare, gmm_matrix=prepare, gmm_metrics=metrics, fusion=metrics, svm_test=svm_test]
+group-components: [prepare=4, metrics=4, svm_test=4]
 # A group's jobs run on at most this many cores at once.
 cores: 4

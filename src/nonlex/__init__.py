@@ -8,23 +8,38 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from nonlex.annotations.events import Event
+    from nonlex.annotations.events import Annotation, Event
+    from nonlex.annotations.formats import read_annotations, write_annotations
     from nonlex.detection.detector import Detector, detect, load
     from nonlex.detection.stream import Stream
     from nonlex.errors import NonlexError
     from nonlex.training.train import train
 
-__all__ = ["Detector", "Event", "NonlexError", "Stream", "detect", "load", "train"]
+__all__ = [
+    "Annotation",
+    "Detector",
+    "Event",
+    "NonlexError",
+    "Stream",
+    "detect",
+    "load",
+    "read_annotations",
+    "train",
+    "write_annotations",
+]
 
 # Imported on first use, so that the command line and the workflow's jobs start quickly.
 _HOMES = {
+    "Annotation": "annotations.events",
     "Detector": "detection.detector",
     "Event": "annotations.events",
     "NonlexError": "errors",
     "Stream": "detection.stream",
     "detect": "detection.detector",
     "load": "detection.detector",
+    "read_annotations": "annotations.formats",
     "train": "training.train",
+    "write_annotations": "annotations.formats",
 }
 
 

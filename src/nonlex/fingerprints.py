@@ -19,6 +19,12 @@ def of_file(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
+def of_state(path: Path) -> tuple[int, int]:
+    """A file's size and date, which cost nothing to read."""
+    state = path.stat()
+    return state.st_size, state.st_mtime_ns
+
+
 def module_path(module: str) -> Path:
     return _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
 

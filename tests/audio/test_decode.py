@@ -9,7 +9,8 @@ import pytest
 import soundfile
 from scipy.signal import chirp, correlate
 
-from nonlex.audio.decode import blocks, find_audio, probe, read
+from nonlex.audio.decode import blocks, probe, read
+from nonlex.audio.find import find_audio
 from nonlex.errors import NonlexError
 
 SECONDS = 4

@@ -1,6 +1,7 @@
 import io
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -142,6 +143,20 @@ def test_labels_and_thresholds(talk, detect):
     assert only_filler_moved != json.loads(detect(talk, "--threshold", "0.0001", "-f", "json"))
     assert "no label 'cough'" in detect(talk, "--labels", "cough", status=1)
     assert "probability" in detect(talk, "--threshold", "50", status=1)
+
+
+def test_a_label_may_hold_a_comma(talk, detect):
+    model = nonlex.load(MODEL)
+    filler = model.select("filler").heads[0]
+    replace(model, heads=(filler, replace(filler, label="uh, um"))).save("m.nonlex")
+    for given, wanted in (("Uh, um", {"uh, um"}), ("filler,filler", {"filler"})):
+        assert set(table(detect(talk, "-m", "m.nonlex", "--labels", given))["label"]) == wanted
+
+
+def test_python_writes_what_the_command_writes(talk, detect):
+    events = nonlex.detect(talk, model=MODEL)
+    text = nonlex.write_annotations([nonlex.Annotation("talk", events)], "csv")
+    assert text == detect(talk)
 
 
 @pytest.mark.parametrize("model", ["default", "light"])

@@ -47,10 +47,16 @@ def test_the_test_sets_differ_and_are_nearest_to_the_share():
 
 @given(WEIGHTS, st.integers(2, 15))
 def test_no_fold_is_empty_or_needlessly_heavy(weights, count):
-    placed = folds(weights, count, seed=0)
+    placed = folds({unit: {"x": weight} for unit, weight in weights.items()}, count, seed=0)
     loads = [
         sum(w for u, w in weights.items() if placed[u] == f)
         for f in range(min(count, len(weights)))
     ]
     assert min(loads) > 0
     assert max(loads) - min(loads) <= max(weights.values())
+
+
+def test_a_rare_label_is_spread_over_the_folds():
+    loads = {f"u{i}": {"common": 50 + i, "rare": int(i % 4 == 0)} for i in range(16)}
+    fold_of = folds(loads, 4, seed=0)
+    assert {fold_of[unit] for unit, load in loads.items() if load["rare"]} == {0, 1, 2, 3}

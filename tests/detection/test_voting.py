@@ -9,8 +9,9 @@ from nonlex.audio import decode
 from nonlex.corpora.read import read_corpus
 from nonlex.detection.smoothing import Smoothing
 from nonlex.detection.voting import VoteRules, VoteTracker, segment_spans
-from nonlex.features.cache import Cache, Source
+from nonlex.features.cache import Cache
 from nonlex.features.grid import frame_count
+from nonlex.fingerprints import of_file
 from nonlex.studies.brandt.search import Search
 from nonlex.studies.brandt.segments import segment_scores, segmented, split
 from nonlex.studies.brandt.testing import summarise
@@ -66,7 +67,7 @@ def test_any_pieces_agree_with_a_naive_loop(frames, needed, size):
 def test_the_online_table_scores_a_live_stream(small_corpus, streamed, tmp_path, features):
     corpus, cache = read_corpus(small_corpus), Cache(tmp_path)
     audio = {r.name: decode.read(r.path) for r in corpus.recordings}
-    digests = {r.name: Source.of(r.path).digest for r in corpus.recordings}
+    digests = {r.name: of_file(r.path) for r in corpus.recordings}
     index = Index(corpus, digests, {name: frame_count(len(own)) for name, own in audio.items()})
     common = {"labelling": "event", "test_share": 0.3, "seed": 0}
     limits = {"pca_variance": 0.95, "max_frames": 300, "max_folds": 2}

@@ -54,7 +54,7 @@ def test_mean_and_deviation_cover_nine_frames():
 
 def test_drawn_rows_are_the_sets_rows(tracks):
     rows = np.array([0, 5, 511, 512, 699])
-    assert (rows_at(SETS["vq"], tracks, rows) == SETS["vq"].frames(tracks)[rows]).all()
+    assert (rows_at(SETS["vq"].blocks(tracks), rows) == SETS["vq"].frames(tracks)[rows]).all()
 
 
 @given(st.lists(st.sampled_from([-1, 0, 0, 1]), min_size=1, max_size=200), st.integers(2, 100))

@@ -1,11 +1,10 @@
-import os
+from unittest import mock
 
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nonlex.features.sliding import BLOCK_ROWS, NO_ROWS, Abreast, Sliding, cores, joined
+from nonlex.features.sliding import BLOCK_ROWS, NO_ROWS, Abreast, Sliding, joined, spread
 
 SIZES = st.lists(st.integers(0, 4) | st.integers(0, 3 * BLOCK_ROWS), max_size=8)
 REACH = st.integers(0, 9)
@@ -39,6 +38,17 @@ def test_with_a_step_even_a_function_of_the_whole_window_ignores_the_cuts(
     assert through(stage(), sizes)[1] == through(stage(), [sum(sizes)])[1]
 
 
+@given(st.lists(st.integers(0, 9000), max_size=5), REACH, REACH)
+def test_spreading_over_cores_changes_nothing(sizes, before, after):
+    def summed(rows):
+        totals = np.cumsum(np.pad(rows, (before + 1, after)))
+        return totals[before + after + 1 :] - totals[: len(rows)]
+
+    with mock.patch("nonlex.features.sliding.cores", return_value=3):
+        rows, output = through(spread(summed, False, before=before, after=after), sizes)
+    assert output == summed(rows).tolist()
+
+
 def test_windows_by_hand():
     seen = []
 
@@ -65,10 +75,3 @@ def test_abreast_waits_for_the_slowest():
     assert push([1, 2, 3], []) == [[], []]
     assert push([], [7, 8]) == [[1, 2], [7, 8]]
     assert push([4], [9, 10, 11]) == [[3, 4], [9, 10]]
-
-
-@pytest.mark.parametrize(("allowed", "expected"), [("2", 2), ("99", 4), ("0", 1), ("", 4)])
-def test_the_thread_limit_only_lowers_the_cores(monkeypatch, allowed, expected):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(4), raising=False)
-    monkeypatch.setenv("OMP_NUM_THREADS", allowed)
-    assert cores() == expected

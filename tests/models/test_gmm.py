@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
-from nonlex.models.gmm import fit_gmm, initial
+from nonlex.models.gmm import fit_gmm, initial, refined
 
 RNG = np.random.default_rng(0)
 # Columns as unlike as formants in Hz and deltas are.
@@ -15,7 +15,9 @@ FRAMES = (
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 @pytest.mark.parametrize("components", [1, 4, 16])
-def test_em_equals_scikit_learn_from_the_same_start(components):
+@pytest.mark.parametrize("held", [0, 10**6])
+def test_em_equals_scikit_learn_from_the_same_start(components, held, monkeypatch):
+    monkeypatch.setattr("nonlex.models.gmm._HELD_VALUES", held)
     ours = initial(FRAMES, components, np.random.default_rng(1))
     theirs = GaussianMixture(
         components,
@@ -27,8 +29,7 @@ def test_em_equals_scikit_learn_from_the_same_start(components):
         means_init=ours.means,
         precisions_init=1 / ours.variances,
     ).fit(FRAMES.astype(float))
-    for _ in range(5):
-        ours = ours.em_step(np.array_split(FRAMES, 3), np.zeros(4))
+    ours = refined(ours, lambda: np.array_split(FRAMES, 3), len(FRAMES), 5, np.zeros(4))
     assert ours.weights == pytest.approx(theirs.weights_, rel=1e-3)
     assert ours.variances == pytest.approx(theirs.covariances_, rel=1e-3)
     assert ours.log_likelihood(FRAMES) == pytest.approx(theirs.score_samples(FRAMES), abs=2e-3)

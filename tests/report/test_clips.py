@@ -8,7 +8,6 @@ from PIL import Image
 
 from nonlex.report import clips
 from nonlex.report.cards import outline
-from nonlex.report.page import clock
 
 
 def content(uri):
@@ -56,10 +55,3 @@ def test_an_outline_keeps_a_peak_of_one_frame_and_scales_to_it():
     x, y = min((tuple(map(int, p.split(","))) for p in curve.points.split()), key=lambda p: p[1])
     assert x / curve.width == pytest.approx(0.75, abs=0.01)
     assert (curve.top, y) == (0.05, 20)
-
-
-@pytest.mark.parametrize(
-    ("time_s", "shown"), [(7.25, "0:07.25"), (59.999, "1:00.00"), (3727.5, "1:02:07.50")]
-)
-def test_clock(time_s, shown):
-    assert clock(time_s) == shown

@@ -1,8 +1,10 @@
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 
 import nonlex
 from nonlex.evaluation.events import Counts, count_events
@@ -40,6 +42,19 @@ def test_the_tables_f1_is_what_the_saved_model_achieves_on_the_audio(
     assert sum(counts, Counts()).f1 == pytest.approx(rows["event_f1"].item())
     assert rows["auc"].item() > 0.75
     assert detector.training["synthetic"] is True
+
+
+def test_digital_silence_scores_as_in_detect(index_of, small_corpus, cache, tmp_path):
+    folder = shutil.copytree(small_corpus, tmp_path / "gated")
+    for path in folder.glob("audio/voice0[14]*"):
+        samples, rate = soundfile.read(path)
+        samples[np.arange(len(samples)) // 800 % 8 == 7] = 0
+        soundfile.write(path, samples, rate)
+    index = index_of(folder)
+    detector = nonlex.load(fitted(index, cache, tmp_path)[0])
+    heard = np.vstack([detector.scores(r.path).iloc[:, 1:] for r in index.partition("dev")])
+    assert (heard == 0).mean() > 0.1
+    assert np.load(tmp_path / "s.npy") == pytest.approx(heard, abs=1e-3)
 
 
 def test_a_test_partition_is_reported_and_an_unlearnable_label_explained(index, cache, tmp_path):

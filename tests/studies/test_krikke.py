@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from nonlex.studies.jobs import read_json
 from nonlex.studies.krikke import baseline, fused, single
 from nonlex.studies.krikke.frames import sounding, subsets, write_matrix, write_truth
 from nonlex.studies.krikke.matrices import load_subsets
-from nonlex.studies.krikke.mixtures import fit_point
+from nonlex.studies.krikke.mixtures import fit_points
 from nonlex.studies.krikke.sweep import Scored, filtered
 
 
@@ -20,9 +21,8 @@ def study(index, cache, folder, components=(4,), medians=(1, 21), speech_only=Fa
     truth, matrix = folder / "truth.npz", folder / "mfcc.npy"
     write_truth(index, cache, "filler", speech_only, truth)
     write_matrix(index, cache, "mfcc", speech_only, matrix)
-    points = [folder / f"{count}.npz" for count in components]
-    for count, point in zip(components, points, strict=True):
-        fit_point(truth, [matrix], count, point, seed=0)
+    points = [folder / f"{count}.json" for count in components]
+    fit_points(truth, [matrix], dict(zip(components, points, strict=True)), "code", seed=0)
     grid = {"components": list(components), "medians": medians, "seed": 0}
     single.summarise(truth, points, "filler", "mfcc", folder / "rows.json", **grid)
     return read_json(folder / "rows.json")
@@ -85,9 +85,9 @@ def test_shuffled_labels_score_at_chance(index, cache, tmp_path):
         shuffled = {k: rng.permutation(v) if k.endswith("truth") else v for k, v in stored.items()}
     truth, matrix, rows = tmp_path / "shuffled.npz", tmp_path / "mfcc.npy", tmp_path / "rows.json"
     np.savez(truth, **shuffled)
-    fit_point(truth, [matrix], 4, tmp_path / "4.npz", seed=0)
+    fit_points(truth, [matrix], {4: tmp_path / "4.json"}, "code", seed=0)
     single.summarise(
-        truth, [tmp_path / "4.npz"], "filler", "mfcc", rows, components=[4], medians=[1], seed=0
+        truth, [tmp_path / "4.json"], "filler", "mfcc", rows, components=[4], medians=[1], seed=0
     )
     assert read_json(rows)["grid"][0]["auc"] == pytest.approx(0.5, abs=0.06)
     baseline.summarise(
@@ -132,3 +132,24 @@ def test_the_croatian_fillers_behave_as_in_the_paper(shared, index_of, cache, tm
     raw, smoothed = study(croatian, cache, tmp_path, (32,), (1, 21))["grid"]
     assert smoothed["eer"] <= 14
     assert smoothed["eer"] < raw["eer"] - 3
+
+
+def test_a_stored_point_is_kept_until_anything_behind_it_changes(index, cache, tmp_path):
+    study(index, cache, tmp_path)
+    truth, matrix, scores = (tmp_path / name for name in ("truth.npz", "mfcc.npy", "4.npz"))
+
+    def refits(code="code", seed=0):
+        before = scores.stat().st_mtime_ns
+        fit_points(truth, [matrix], {n: tmp_path / f"{n}.json" for n in (2, 4)}, code, seed=seed)
+        return scores.stat().st_mtime_ns != before
+
+    assert not refits()
+    for damaged in (scores.read_bytes()[:500], b""):
+        scores.write_bytes(damaged)
+        os.utime(scores, (0, 0))
+        assert refits()
+    for path in (truth, matrix):
+        os.utime(path, (0, 0))
+        assert refits()
+    assert refits(seed=1)
+    assert refits("edited", seed=1)

@@ -11,16 +11,18 @@ from nonlex.models.linear import Linear
 from nonlex.training.examples import Example
 from nonlex.training.pieces import pieces
 from nonlex.training.tuning import Choices, tune
-from nonlex.training.validation import CrossValidation, Fitted, assign_folds
+from nonlex.training.validation import CrossValidation, Fitted
 
 EVENTS = tuple(Event(start, start + 0.4, "x") for start in (1.0, 4.0, 7.0))
 
 
-def example(name, events=EVENTS, strength=4.0):
+def example(name, events=EVENTS, strength=4.0, silent=slice(0)):
     """Ten seconds whose one dimension rises inside EVENTS."""
     noise = np.random.default_rng(ord(name)).normal(size=1000)
     rows = (noise + strength * frame_truth(EVENTS, "x", 1000))[:, None].astype(np.float32)
-    return Example(Recording(name, Path(), events), ("x",), 1000, lambda: {"mfcc13": rows})
+    tracks = {"mfcc13": rows, "audible": np.ones((1000, 1), np.float32)}
+    tracks["audible"][silent] = 0
+    return Example(Recording(name, Path(), events), ("x",), 1000, lambda: tracks)
 
 
 def validation(examples, asked):
@@ -45,6 +47,12 @@ def test_a_fold_is_scored_by_fits_and_rules_that_never_saw_it():
         assert (heads[0].calibration == heads[1].calibration) == same
 
 
+def test_nothing_is_found_in_digital_silence():
+    examples = [example("a", silent=slice(350, 500)), *map(example, "bcd")]
+    (outcome,) = validation(examples, []).outcomes("x", examples[:1])
+    assert [event.start for event in outcome.events] == pytest.approx([1, 7], abs=0.1)
+
+
 def test_calibration_recovers_the_true_odds():
     examples = [example(name, strength=1.5) for name in "abcdefgh"]
     scores = [each.tracks()["mfcc13"][:, 0] for each in examples]
@@ -52,12 +60,6 @@ def test_calibration_recovers_the_true_odds():
     _, calibration, _ = tune("x", examples, scores, unsmoothed)
     assert calibration.slope == pytest.approx(1.5, abs=0.15)
     assert calibration.intercept == pytest.approx(np.log(0.12 / 0.88) - 1.5**2 / 2, abs=0.2)
-
-
-def test_a_rare_label_is_spread_over_the_folds():
-    loads = {f"u{i}": {"common": 50 + i, "rare": int(i % 4 == 0)} for i in range(16)}
-    fold_of = assign_folds(loads, 0)
-    assert {fold_of[unit] for unit, load in loads.items() if load["rare"]} == {0, 1, 2, 3}
 
 
 def test_pieces_keep_every_frame_and_cut_no_event():

@@ -41,7 +41,9 @@ class Project:
         )
 
     def run(self, *arguments, succeeds=True, **options):
-        """Afterwards, `jobs` names what ran, and `extracted` the track of each new cache file."""
+        """Afterwards, `jobs` names what ran, `extracted` the track of each new cache file, and
+        `fitted` the new points of the GMM grid.
+        """
         before = self._stamps()
         process = self.start(*(arguments or (*TABLES, "--cores", "2")), **options)
         self.output = process.communicate()[0]
@@ -51,9 +53,11 @@ class Project:
         self.jobs = {p.relative_to(logs).as_posix()[:-4] for p in new if p.suffix == ".log"}
         self.rules = {job.split("/")[0] for job in self.jobs}
         self.extracted = sorted(p.parts[-3].split("-")[0] for p in new if p.suffix == ".parquet")
+        self.fitted = {f"{p.parent.name}/{p.stem}" for p in new if p.suffix == ".npz"}
 
     def _stamps(self):
-        files = [*self.folder.glob("results/**/*.log"), *self.folder.glob("results/**/*.parquet")]
+        kinds = ("*.log", "*.parquet", "[0-9]*.npz")
+        files = [path for kind in kinds for path in self.folder.glob(f"results/**/{kind}")]
         return {path: path.stat().st_mtime_ns for path in files}
 
     def tables(self):

@@ -7,7 +7,7 @@ import soundfile
 
 from nonlex.cli.pipeline import ROOT
 
-TRACKS = ["formants", "mfcc", "mfcc13", "vad"]
+TRACKS = ["audible", "formants", "mfcc", "mfcc13", "vad"]
 TRAINING = {"gmm_fit", "svm_search", "gmm_tables", "fusion_table", "svm_tables"}
 
 
@@ -38,8 +38,8 @@ def test_changes_to_the_grids(project):
     project.config["gmm"]["components"].append(2)
     project.config["svm"]["gamma"].append(0.005)
     project.run()
-    assert {job for job in project.jobs if job.startswith(("gmm_fit", "svm_search"))} == {
-        *("gmm_fit/filler/mfcc/2", "gmm_fit/filler/specdist/2"),
+    assert project.fitted == {"mfcc/2", "specdist/2"}
+    assert {job for job in project.jobs if job.startswith("svm_search")} == {
         *("svm_search/mfcc13/1/0.005", "svm_search/mfcc13/2/0.005"),
     }
     assert not project.rules & {"survey", "extract", "index", "gmm_matrix"}
@@ -63,6 +63,7 @@ def test_changes_to_the_corpus(project, corpus):
     edit(corpus / "recordings.csv", "voice00,train", "voice99,dev")
     project.run()
     assert project.rules >= TRAINING
+    assert project.fitted == {"mfcc/4", "specdist/4"}
     assert not project.rules & {"survey", "extract"}
     tables = check(project, tables)
 
@@ -77,6 +78,7 @@ def test_changes_to_the_corpus(project, corpus):
     project.run()
     assert project.extracted == sorted(TRACKS * 2)
     assert project.rules >= TRAINING
+    assert project.fitted == {"mfcc/4", "specdist/4"}
     check(project, tables)
 
 
@@ -98,7 +100,7 @@ def test_changes_to_an_extractor(project, tmp_path):
     def only_formants_and_their_users_ran():
         assert project.extracted == ["formants"] * 18
         return project.jobs == {
-            *("extract/formants/0", "gmm_matrix/specdist", "gmm_fit/filler/specdist/4"),
+            *("extract/formants/0", "gmm_matrix/specdist", "gmm_fit/filler/specdist"),
             *("gmm_metrics/filler/specdist", "fusion/filler/llr/mfcc+specdist"),
             *("gmm_tables", "fusion_table"),
         }

@@ -48,11 +48,11 @@ def test_the_demo_is_whole_and_survives_kills_and_a_damaged_cache(project):
     assert record["versions"]["pandas"] == pd.__version__
 
     project.results = project.folder / "results/demo"
-    kill_during(project, "results/features/*/*/*.parquet")
+    kill_during(project, "results/features/*/*/[0-9a-f]*.parquet")
     kill_during(project, "results/demo/logs/extract/mfcc13/*")
     damaged = min(project.folder.glob("results/features/*/*/[0-9a-f]*.parquet"))
     damaged.write_bytes(damaged.read_bytes()[:500])
-    kill_during(project, "results/demo/logs/gmm_fit/*/*/*")
+    kill_during(project, "results/demo/logs/gmm_fit/*/*")
     kill_during(project, "results/demo/logs/report.log")
     project.run("--cores", "2")
     assert project.tables() == whole.tables()

@@ -1,11 +1,11 @@
 from nonlex.studies.jobs import logged
-from nonlex.studies.krikke.mixtures import fit_point
+from nonlex.studies.krikke.mixtures import fit_points
 
 with logged(snakemake.log[0]):
-    fit_point(
+    fit_points(
         snakemake.input.truth,
         snakemake.input.matrices,
-        int(snakemake.wildcards.components),
-        snakemake.output.point,
+        dict(zip(snakemake.config["gmm"]["components"], snakemake.output.points, strict=True)),
+        snakemake.params.code,
         **snakemake.params.settings,
     )

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from nonlex.audio import MAX_DURATION_S
 from nonlex.errors import NonlexError
 
 MAX_FILE_BYTES = 50_000_000
-MAX_TIME_S = 48 * 3600
 _PROBLEMS_SHOWN = 10
 _NAMES_SHOWN = 5
 # Thousands are set apart beyond doubt only where a different mark follows for the decimals.
@@ -55,10 +55,10 @@ class Document:
                 entry.place,
                 f"the end, {entry.end:g}, is before the start, {entry.start:g}. Correct the times.",
             )
-        elif entry.end > MAX_TIME_S:
+        elif entry.end > MAX_DURATION_S:
             self.reject(
                 entry.place,
-                f"the end, {entry.end:g} s, is past the limit of {MAX_TIME_S // 3600} hours. "
+                f"the end, {entry.end:g} s, is past the limit of {MAX_DURATION_S // 3600} hours. "
                 "Are the times in milliseconds? Give seconds.",
             )
         else:

@@ -39,3 +39,14 @@ class Annotation:
 def in_order(event: Event) -> tuple[float, float, str]:
     """A sort key that leaves out the score, which may be None."""
     return event.start, event.end, event.label
+
+
+def events_within(events: Sequence[Event], start_s: float, end_s: float) -> tuple[Event, ...]:
+    """The events of an excerpt, in its own time. One that loses a third of itself is ignored."""
+    kept = []
+    for event in events:
+        start, end = max(event.start, start_s), min(event.end, end_s)
+        if start < end:
+            label = event.label if end - start > event.duration * 2 / 3 else IGNORE
+            kept.append(Event(start - start_s, end - start_s, label))
+    return tuple(kept)

@@ -8,12 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from nonlex.audio import RATE_HZ, sndfile
-from nonlex.audio.find import find_audio
 from nonlex.audio.resample import Mixer, Resampler, check_rate
 from nonlex.audio.source import AudioInfo, Source, check_duration
 from nonlex.errors import NonlexError
-
-__all__ = ["AudioInfo", "blocks", "find_audio", "probe", "read"]
 
 
 def blocks(

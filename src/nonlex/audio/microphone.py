@@ -15,6 +15,7 @@ from nonlex.audio.pcm_layout import check_channels
 from nonlex.audio.resample import check_rate
 from nonlex.audio.timeline import Timeline
 from nonlex.errors import NonlexError
+from nonlex.wording import counted
 
 # How far the reader may fall behind before audio is dropped.
 BACKLOG_S = 30.0
@@ -148,7 +149,7 @@ def listen(
             yield Feed(chosen.name, rate_hz, capture.pieces(stream, chosen.name))
     except library.PortAudioError as error:
         raise NonlexError(
-            f"Cannot record {channels} channel{'s' * (channels > 1)} at {rate_hz} Hz from "
+            f"Cannot record {counted(channels, 'channel')} at {rate_hz} Hz from "
             f"{chosen.name!r}: {error.args[0]}. Close programs that use it, or try another "
             f"device, rate or number of channels. {_LIST}"
         ) from error

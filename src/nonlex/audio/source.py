@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nonlex.audio import MAX_DURATION_S
 from nonlex.errors import NonlexError
-
-MAX_DURATION_S = 48 * 3600
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from nonlex.cli.corpus_options import add_corpus_options, corpus_options
 from nonlex.cli.output import print_note, print_rows
 from nonlex.corpora.read import inspect_corpus
 from nonlex.corpora.summary import Figures, summarise
+from nonlex.wording import clock, counted
 
 _TITLES = {"corpus": "Audio", "label": "Labels", "speaker": "Speakers", "unmapped": "Not mapped"}
 _ROWS_SHOWN = 30
@@ -38,7 +39,7 @@ def run(args: argparse.Namespace) -> int:
         print_note("This corpus is synthetic.")
     for line in (*corpus.notes, *inspection.problems):
         print_note(line)
-    print_note(f"{count or 'No'} problem{'s' * (count != 1)} found.")
+    print_note(f"{counted(count, 'problem') if count else 'No problems'} found.")
     return 1 if count else 0
 
 
@@ -47,13 +48,9 @@ def _show(kind: str, rows: list[Figures]) -> None:
     if len(rows) > _ROWS_SHOWN:
         title += f" ({_ROWS_SHOWN} of {len(rows)} rows; pipe the output to get all)"
     header = (kind, *Figures._fields[2:-1], "duration")
-    cells = [(*row[1:-1], _clock(row.seconds)) for row in rows[:_ROWS_SHOWN]]
+    cells = [
+        (*row[1:-1], None if row.seconds is None else clock(row.seconds, 1, aligned=True))
+        for row in rows[:_ROWS_SHOWN]
+    ]
     filled = [i for i in range(len(header)) if any(row[i] is not None for row in cells)]
     print_rows([header[i] for i in filled], [[row[i] for i in filled] for row in cells], title)
-
-
-def _clock(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    minutes, rest = divmod(round(seconds, 1), 60)
-    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{rest:04.1f}"

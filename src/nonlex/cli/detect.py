@@ -14,6 +14,7 @@ from nonlex.cli.destination import SUFFIXES, destination
 from nonlex.cli.model_options import add_model_options, chosen_detector
 from nonlex.cli.output import print_note, print_rows
 from nonlex.errors import NonlexError
+from nonlex.wording import counted
 
 if TYPE_CHECKING:
     from nonlex.detection.detector import Detector
@@ -80,7 +81,7 @@ def _show(results: Sequence[Annotation], labels: Sequence[str], with_events: boo
     print_rows(
         ["label", "events", "per minute"],
         [[label, counts[label], counts[label] / (minutes or 1)] for label in labels],
-        f"{minutes:.1f} minutes in {len(durations_s)} recording{'s' * (len(durations_s) != 1)}",
+        f"{minutes:.1f} minutes in {counted(len(durations_s), 'recording')}",
     )
 
 

@@ -14,6 +14,7 @@ from nonlex.cli.output import print_note, print_rows
 from nonlex.errors import NonlexError
 from nonlex.evaluation.agreement import Agreement, agreements
 from nonlex.evaluation.pairing import pair_up
+from nonlex.wording import counted
 
 _SCORES = ("precision", "recall", "f1")
 
@@ -41,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         print_note("There are no intervals, as they take two or more recordings or groups.")
     if sys.stdout.isatty():
         count = len({recording.name for recording, _ in pairing.pairs})
-        title = f"Agreement on {count} recording{'s' * (count != 1)}"
+        title = f"Agreement on {counted(count, 'recording')}"
         print_rows(("label", "measure", *_SCORES), map(_for_people, results), title)
     else:
         scores = (name + part for name in _SCORES for part in ("", "_low", "_high"))

@@ -54,7 +54,7 @@ def _dispatch(argv: Sequence[str]) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # Detection runs its own threads, which BLAS's would only compete with.
+    # Detection does not use BLAS's threads, which would spin as they start.
     if argv is None and sys.argv[1:2] in (["detect"], ["stream"]):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -4,6 +4,8 @@ import argparse
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from nonlex.annotations.labelling import folded
+
 if TYPE_CHECKING:
     from nonlex.detection.detector import Detector
 
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
 def _thresholds(text: str) -> list[tuple[str, float]]:
     try:
         pairs = [item.rpartition("=") for item in text.split(",")]
-        return [(label.strip().lower(), float(value)) for label, _, value in pairs]
+        return [(folded(label), float(value)) for label, _, value in pairs]
     except ValueError:
         raise argparse.ArgumentTypeError(
             f"{text!r} is neither a probability, such as 0.7, nor a list such as filler=0.7"
@@ -27,8 +29,8 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--labels",
-        action="extend",
-        type=lambda text: [label.strip().lower() for label in text.split(",")],
+        action="append",
+        default=[],
         metavar="LABEL,...",
         help="find only these labels",
     )
@@ -50,7 +52,10 @@ def chosen_detector(args: argparse.Namespace) -> "Detector":
     from nonlex.detection.detector import load
 
     thresholds = dict(args.threshold or ())
-    detector = load(args.model).select(args.labels)
+    detector = load(args.model)
+    # A model's own label may hold a comma.
+    given = ([text] if folded(text) in detector.labels else text.split(",") for text in args.labels)
+    detector = detector.select([folded(label) for labels in given for label in labels])
     if "" in thresholds:
         thresholds = dict.fromkeys(detector.labels, thresholds.pop("")) | thresholds
     if args.weights and "encoder" in detector.settings:

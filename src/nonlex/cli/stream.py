@@ -13,8 +13,6 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from threadpoolctl import threadpool_limits
-
 from nonlex.audio import microphone
 from nonlex.audio.feed import Feed, Piece, paced, read_file
 from nonlex.audio.pcm import read_pcm
@@ -25,6 +23,7 @@ from nonlex.cli.output import print_note, print_rows
 from nonlex.cli.stream_view import Lines, view
 from nonlex.detection.stream import Stream
 from nonlex.errors import NonlexError
+from nonlex.wording import counted
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _MUTED_AFTER_S = 3
@@ -81,8 +80,6 @@ def run(args: argparse.Namespace) -> int:
     detector.stream()
     with ExitStack() as stack:
         feed = _microphone(args, stack) if args.input is None else _input(args, stack)
-        # Between such small products, BLAS's other threads would only spin.
-        stack.enter_context(threadpool_limits(1))
         caught = stack.enter_context(_catching_signals())
         shown = stack.enter_context(view(args.json))
         if args.input is None:
@@ -163,7 +160,7 @@ def _input(args: argparse.Namespace, stack: ExitStack) -> Feed:
     if replace(layout, **given) != layout:
         print_note(
             f"The input's WAV header overrules the options: {layout.rate_hz} Hz, "
-            f"{layout.sample_format}, {layout.channels} channel{'s' * (layout.channels > 1)}."
+            f"{layout.sample_format}, {counted(layout.channels, 'channel')}."
         )
     return _one_channel(feed, args.channel)
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 from rich.console import Console
@@ -18,12 +19,14 @@ from rich.text import Text
 from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
 from nonlex.cli.output import print_note, printable
+from nonlex.wording import clock
 
 _FLOOR_DB = -60
 _BAR_CELLS = 30
 _REFRESH_S = 0.1
 _CLIPPING = 0.999
 _COLOURS = {"filler": "yellow", "laughter": "magenta", "confirmation": "green"}
+_clock = partial(clock, aligned=True)
 
 
 class Lines:
@@ -51,7 +54,7 @@ class Meter(Lines):
         for event in events:
             if self._with_json:
                 super().events([event])
-            line = Text(f"{_clock(event.start, 2)} - {_clock(event.end, 2)}  ")
+            line = Text(f"{_clock(event.start)} - {_clock(event.end)}  ")
             line.append(f"{printable(event.label):<12}", _COLOURS.get(event.label, "cyan"))
             self._live.console.print(line.append(f"  {event.score:.2f}"))
 
@@ -73,11 +76,6 @@ def level_line(peak: float, elapsed_s: float) -> Text:
     line.append(" " * (_BAR_CELLS - cells) + "]  ")
     line.append(f"{round(level_db):3d} dB" if peak else "silent")
     return line.append("  clipping" * (peak >= _CLIPPING), "red")
-
-
-def _clock(time_s: float, decimals: int) -> str:
-    minutes, seconds = divmod(round(time_s, decimals), 60)
-    return f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:0{decimals + 3}.{decimals}f}"
 
 
 @contextmanager

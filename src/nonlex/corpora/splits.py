@@ -1,12 +1,15 @@
 """Seeded divisions of a corpus. Each keeps a recording's group in one piece."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from nonlex.corpora.corpus import Corpus, Recording
 from nonlex.errors import NonlexError
+
+Kind = TypeVar("Kind")
 
 
 def _held_out_choices(weights: Mapping[str, int], share: float, seed: int) -> list[frozenset[str]]:
@@ -69,13 +72,23 @@ def held_out_speakers(
     return [units for units in choices if len(events) - len(units) >= 2][:count]
 
 
-def folds(weights: Mapping[str, int], count: int, seed: int) -> dict[str, int]:
-    """Each unit's fold. Heavy units are placed first, each into the lightest fold."""
-    units = sorted(weights)
+def folds(loads: Mapping[str, Mapping[Kind, int]], count: int, seed: int) -> dict[str, int]:
+    """Each unit's fold, spreading every kind of load, such as a label's events, evenly."""
+    totals: Counter[Kind] = Counter()
+    for load in loads.values():
+        totals.update(load)
+    shares = {
+        unit: {kind: n / totals[kind] for kind, n in load.items() if n}
+        for unit, load in loads.items()
+    }
+    units = sorted(loads)
     random.Random(seed).shuffle(units)
-    loads = [(0, 0)] * min(count, len(units))
-    placed = {}
-    for unit in sorted(units, key=lambda unit: -weights[unit]):
-        placed[unit] = fold = loads.index(min(loads))
-        loads[fold] = (loads[fold][0] + weights[unit], loads[fold][1] + 1)
+    held: list[defaultdict[Kind, float]] = [defaultdict(float) for _ in range(count)]
+    sizes, placed = [0] * count, {}
+    for unit in sorted(units, key=lambda unit: -max(shares[unit].values(), default=0)):
+        costs = [sum(fold[kind] * share for kind, share in shares[unit].items()) for fold in held]
+        placed[unit] = fold = min(zip(costs, sizes, range(count), strict=True))[2]
+        sizes[fold] += 1
+        for kind, share in shares[unit].items():
+            held[fold][kind] += share
     return placed

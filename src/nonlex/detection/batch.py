@@ -18,7 +18,7 @@ from nonlex.detection.detector import Detector
 from nonlex.detection.stream import ScoreSink
 from nonlex.errors import NonlexError
 from nonlex.features.grid import HOP_S
-from nonlex.features.sliding import cores
+from nonlex.threads import cores
 
 # Opens the place for one recording's probabilities, given its name and channel.
 OpenSink = Callable[[str, int | None], AbstractContextManager[ScoreSink | None]]

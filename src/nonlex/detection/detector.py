@@ -22,6 +22,7 @@ from nonlex.features.grid import centres
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TRACKS, TrackSettings
 from nonlex.models import modelfile
+from nonlex.threads import one_blas_thread
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,8 +102,9 @@ class Detector:
         stream = Stream(
             features, self.heads, self.settings, rate_hz=rate_hz, live=False, on_scores=on_scores
         )
-        events = [event for block in blocks for event in stream.push(block)]
-        return sorted(events + stream.close())
+        with one_blas_thread():
+            events = [event for block in blocks for event in stream.push(block)]
+            return sorted(events + stream.close())
 
     def scores(
         self, audio: Audio, rate_hz: float | None = None, *, channel: int | None = None

@@ -1,11 +1,13 @@
 """Everything that a detector knows about one label."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
+from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
-from nonlex.detection.rules import EventRules
+from nonlex.detection.rules import EventRules, EventTracker
 from nonlex.detection.smoothing import Smoothing
 from nonlex.detection.voting import VoteRules
 from nonlex.models.classifier import Classifier
@@ -36,3 +38,7 @@ class Head:
         """From the classifier's scores for one recording, on the 10 ms grid."""
         smoothed = self.smoothing(scores)
         return self.calibration(smoothed) if self.calibration else smoothed
+
+    def events(self, probabilities: Floats) -> list[Event]:
+        """In one whole recording. Votes would need its speech segments too."""
+        return EventTracker(self.label, cast(EventRules, self.rules)).push(probabilities, last=True)

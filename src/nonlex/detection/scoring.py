@@ -9,9 +9,11 @@ from nonlex.arrays import Floats
 from nonlex.errors import NonlexError
 from nonlex.features.grid import onto_grid
 from nonlex.features.sets import Builder, FeatureSet
-from nonlex.features.sliding import NO_ROWS, Abreast, Sliding, joined
+from nonlex.features.sliding import NO_ROWS, Abreast, Sliding, joined, spread
 from nonlex.features.tracks import Extractor, Tracks, TrackSettings
 from nonlex.models.classifier import Classifier
+
+_BLOCK_ROWS = 2048
 
 
 def _scores(classifiers: Sequence[Classifier], frames: Floats) -> Floats:
@@ -27,7 +29,7 @@ def score_tracks(
     features: FeatureSet, classifiers: Sequence[Classifier], tracks: Tracks, n_frames: int
 ) -> Floats:
     """(n_frames, classifiers) scores for one whole recording."""
-    scores = joined([_scores(classifiers, block) for block in features.blocks(tracks, 2048)])
+    scores = joined([_scores(classifiers, block) for block in features.blocks(tracks, _BLOCK_ROWS)])
     return onto_grid(scores, features.stride)[:n_frames]
 
 
@@ -43,8 +45,10 @@ class Scorer:
     ) -> None:
         self._extractors = [Extractor(name, settings, live) for name in features.tracks]
         self._abreast = Abreast(len(features.tracks))
-        self._builder = Builder(features)
-        self._classifiers = classifiers
+        # The encoder fills the cores by itself, and its frames are too wide to hold back.
+        prompt = live or "encoder" in features.tracks
+        self._builder = Builder(features, prompt)
+        self._scores = spread(partial(_scores, classifiers), prompt, block=_BLOCK_ROWS)
         reach = int(features.stride > 1)
         self._grid = Sliding(
             partial(onto_grid, stride=features.stride),
@@ -55,4 +59,4 @@ class Scorer:
 
     def push(self, samples: Floats, last: bool = False) -> Floats:
         tracks = self._abreast.push([each.push(samples, last) for each in self._extractors])
-        return self._grid.push(_scores(self._classifiers, self._builder.push(tracks, last)), last)
+        return self._grid.push(self._scores.push(self._builder.push(tracks, last), last), last)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from bottleneck import move_median
 
 from nonlex.arrays import Floats
 
@@ -42,6 +43,4 @@ class Smoothing:
             return np.convolve(padded, np.full(self.frames, 1 / self.frames), "valid").astype(
                 np.float32
             )
-        from scipy.ndimage import median_filter
-
-        return median_filter(padded, self.frames)[self.before : -self.after]
+        return move_median(padded, self.frames)[self.frames - 1 :]

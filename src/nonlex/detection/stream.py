@@ -16,10 +16,12 @@ from nonlex.detection.rules import EventTracker
 from nonlex.detection.scoring import Scorer
 from nonlex.detection.voting import VoteRules, VoteTracker
 from nonlex.errors import NonlexError
+from nonlex.features.extractors.audible import has_sound
 from nonlex.features.grid import HOP, Rows
 from nonlex.features.sets import FeatureSet
 from nonlex.features.sliding import NO_ROWS, Abreast, Sliding
 from nonlex.features.tracks import TRACKS, Extractor, TrackSettings
+from nonlex.threads import one_blas_thread
 
 # Receives the (frames, labels) probabilities as they become final.
 ScoreSink = Callable[[Floats], None]
@@ -49,7 +51,6 @@ class _Follower:
         segments = self._segmenter.push(samples, last)[:, 0] if self._segmenter else audible
         pieces = [self._smoother.push(scores, last), audible, segments]
         probabilities, audible, segments = (p.ravel() for p in self._abreast.push(pieces))
-        # No classifier is trusted on digital silence.
         probabilities = probabilities * audible
         if not len(probabilities) and not last:
             return probabilities, []
@@ -80,10 +81,11 @@ class _Passage:
         self._skipped = 0
         self._started = False
 
+    @one_blas_thread()
     def push(self, samples: Floats, last: bool) -> list[Event]:
         self._n_samples += len(samples)
         rows = self._rows.push(samples, last)
-        audible = rows.max(axis=1) > rows.min(axis=1)
+        audible = has_sound(rows)
         if not self._started:
             # Leading silence is passed over, so that it cannot move any window over the speech.
             self._started = bool(audible.any())

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
+import numpy as np
+
 from nonlex.annotations.events import IGNORE, Event
+from nonlex.arrays import Floats
+from nonlex.evaluation.bootstrap import interval, resample_weights
 
 Criterion = Literal["collar", "overlap"]
 
@@ -83,15 +87,8 @@ def count_events(
     return Counts(len(pairs), false_alarms, len(wanted) - len(pairs))
 
 
-def count_intervals(counts_per_unit: Sequence[Counts], seed: int) -> dict[str, tuple[float, float]]:
-    """Bootstrap intervals of `precision`, `recall` and `f1`, resampling whole units.
-
-    A round in which a score is 0 / 0 says nothing about it, and is left out.
-    """
-    import numpy as np
-
-    from nonlex.evaluation.bootstrap import interval, resample_weights
-
+def resampled_scores(counts_per_unit: Sequence[Counts], seed: int) -> dict[str, Floats]:
+    """`precision`, `recall` and `f1` in each round of a bootstrap over units. 0 / 0 is NaN."""
     counts = np.array([(c.hits, c.false_alarms, c.misses) for c in counts_per_unit], float)
     hits, false_alarms, misses = (resample_weights(len(counts), seed) @ counts).T
     totals = {
@@ -99,9 +96,14 @@ def count_intervals(counts_per_unit: Sequence[Counts], seed: int) -> dict[str, t
         "recall": hits + misses,
         "f1": hits + (false_alarms + misses) / 2,
     }
+    return {name: hits / np.where(total > 0, total, np.nan) for name, total in totals.items()}
+
+
+def count_intervals(counts_per_unit: Sequence[Counts], seed: int) -> dict[str, tuple[float, float]]:
+    """Intervals of those scores. A round in which one is 0 / 0 says nothing about it."""
     return {
-        name: interval(hits[total > 0] / total[total > 0]) if total.any() else (0.0, 0.0)
-        for name, total in totals.items()
+        name: interval(rounds) if np.isfinite(rounds).any() else (0.0, 0.0)
+        for name, rounds in resampled_scores(counts_per_unit, seed).items()
     }
 
 

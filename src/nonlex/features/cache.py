@@ -13,7 +13,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nonlex import fingerprints
 from nonlex.arrays import Floats
 from nonlex.audio import decode
 from nonlex.features.sliding import joined
@@ -28,10 +27,6 @@ class Source:
     path: Path
     channel: int | None
     digest: str
-
-    @classmethod
-    def of(cls, path: Path, channel: int | None = None) -> "Source":
-        return cls(path, channel, fingerprints.of_file(path))
 
 
 def arrow_array(values: Floats) -> pa.Array:

@@ -18,13 +18,13 @@ from nonlex.errors import NonlexError
 from nonlex.features.chain import Chain
 from nonlex.features.encoder_network import AFTER, BEFORE, embed
 from nonlex.features.encoder_weights import FOLDER_VARIABLE, PINS, WEIGHTS_FILE, read_weights
-from nonlex.features.sliding import Sliding, Stage, cores
+from nonlex.features.sliding import Sliding, Stage
 from nonlex.files import atomic
+from nonlex.threads import cores
 
 _GRAPH_VERSION = 1  # Part of a cached graph's name: raise it when encoder_graph.py changes.
 _LONGEST_WINDOW = 1490  # Whisper has position embeddings for 1,500 rows, and a stream adds some.
 _LIVE_STEP, _LIVE_AFTER = 5, 5
-_MOST_WORKERS = 8  # Each holds a window's activations, so memory grows with their number.
 _FFT, _HOP, _BANDS = 400, 160, 80
 
 
@@ -165,8 +165,7 @@ def stage(settings: Settings, live: bool) -> Stage:
         growing = _Growing(encode, before, kept)
         frames = Sliding(growing, before=before + kept, after=_LIVE_AFTER, step=_LIVE_STEP)
     else:
-        workers = min(cores(), _MOST_WORKERS)
-        frames = Sliding(encode, before=before, after=after, step=kept, workers=workers)
+        frames = Sliding(encode, before=before, after=after, step=kept, workers=cores())
     if not settings.network:
         return frames
     network = functools.partial(embed, settings.network)

@@ -6,7 +6,7 @@ from scipy.ndimage import maximum_filter1d
 from nonlex.arrays import Floats
 from nonlex.features.chain import Chain
 from nonlex.features.extractors import mfcc as plain
-from nonlex.features.sliding import Sliding, Stage
+from nonlex.features.sliding import Stage, spread
 
 Settings = plain.Settings
 
@@ -32,4 +32,4 @@ def running(mfcc: Floats) -> Floats:
 
 
 def stage(settings: Settings, live: bool) -> Stage:
-    return Chain(plain.stage(settings, live), Sliding(running, before=2 * MEMORY))
+    return Chain(plain.stage(settings, live), spread(running, live, before=2 * MEMORY))

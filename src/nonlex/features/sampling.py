@@ -1,12 +1,10 @@
 """Drawing training frames from many recordings without holding them all."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from nonlex.arrays import Array, Floats
-from nonlex.features.sets import FeatureSet
-from nonlex.features.tracks import Tracks
 
 
 def draw(truth: Array, positives: int, negatives: int, seed: int) -> Array:
@@ -32,10 +30,10 @@ def per_recording(indices: Array, lengths: Sequence[int]) -> list[Array]:
     return [piece - start for piece, start in zip(pieces, starts, strict=False)]
 
 
-def rows_at(features: FeatureSet, tracks: Tracks, indices: Array) -> Floats:
-    """The features at these sorted rows of one recording."""
+def rows_at(blocks: Iterable[Floats], indices: Array) -> Floats:
+    """These sorted rows of the blocks, laid end to end."""
     pieces, start = [], 0
-    for block in features.blocks(tracks):
+    for block in blocks:
         first, last = np.searchsorted(indices, [start, start + len(block)])
         pieces.append(block[indices[first:last] - start])
         start += len(block)

@@ -7,7 +7,7 @@ import numpy as np
 
 from nonlex.arrays import Floats
 from nonlex.features import functionals as f
-from nonlex.features.sliding import Sliding
+from nonlex.features.sliding import spread
 from nonlex.features.tracks import TRACKS, Tracks
 
 
@@ -45,10 +45,11 @@ class FeatureSet:
 class Builder:
     """Builds a feature set from rows of its tracks that arrive abreast."""
 
-    def __init__(self, features: FeatureSet) -> None:
+    def __init__(self, features: FeatureSet, prompt: bool = True) -> None:
         self._cuts: Sequence[int] = ()
-        self._sliding = Sliding(
+        self._sliding = spread(
             lambda rows: features.build(*np.split(rows, self._cuts, axis=1)),
+            prompt,
             before=features.before,
             after=features.after,
         )

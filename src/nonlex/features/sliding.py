@@ -3,37 +3,25 @@
 Files and live streams both go through here, so each computation is written once, for arrays.
 """
 
-import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import Future
 from typing import Protocol
 
 import numpy as np
 
 from nonlex.arrays import Array
+from nonlex.threads import cores, pool
 
 NO_ROWS: Array = np.empty((0, 0), np.float32)
 BLOCK_ROWS = 512
+# With fewer rows in a task, threads would mostly wait for the interpreter's lock.
+_TASK_ROWS = 3000
 
 
 class Stage(Protocol):
     def push(self, rows: Array, last: bool = False) -> Array:
         """Take more rows, and return the output rows that are now final: all of them if `last`."""
-
-
-def cores() -> int:
-    """How many threads to use. OMP_NUM_THREADS, which Snakemake sets per job, lowers it."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    allowed = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(usable or 1, int(allowed)) if allowed.isdigit() else usable or 1)
-
-
-@cache
-def _pool(process_id: int) -> ThreadPoolExecutor:
-    """One pool per process, because a forked child inherits no threads."""
-    return ThreadPoolExecutor(cores())
 
 
 def joined(pieces: Sequence[Array]) -> Array:
@@ -90,14 +78,28 @@ class Sliding:
             if self._workers == 1:
                 finished.append(self._apply(*task))
             else:
-                self._running.append(_pool(os.getpid()).submit(self._apply, *task))
+                self._running.append(pool().submit(self._apply, *task))
                 if len(self._running) > 2 * self._workers:
                     finished.append(self._running.popleft().result())
             spent = max(0, self._done + count - self._before)
             self._rows, self._done = self._rows[spent:], self._done + count - spent
-        while self._running and (last or self._running[0].done()):
+        while self._running and last:
             finished.append(self._running.popleft().result())
         return joined(finished)
+
+
+def spread(
+    fn: Callable[[Array], Array],
+    prompt: bool,
+    *,
+    before: int = 0,
+    after: int = 0,
+    block: int = BLOCK_ROWS,
+) -> Sliding:
+    """A stage for `fn` on every core. It holds back minutes of rows, unless it must be `prompt`."""
+    if prompt or cores() == 1:
+        return Sliding(fn, before=before, after=after, block=block)
+    return Sliding(fn, before=before, after=after, step=_TASK_ROWS, workers=cores())
 
 
 class Abreast:

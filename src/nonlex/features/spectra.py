@@ -10,7 +10,7 @@ from scipy.fft import rfft
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ
 from nonlex.features.grid import HOP
-from nonlex.features.sliding import Sliding
+from nonlex.features.sliding import Sliding, spread
 
 WINDOW = 400
 N_FFT = 512
@@ -24,10 +24,10 @@ _COSINES = {
 }
 
 
-def per_window(fn: Callable[[Floats], Floats]) -> Sliding:
+def per_window(fn: Callable[[Floats], Floats], live: bool) -> Sliding:
     """A stage for a measure of single windows, each of which reaches into both neighbours."""
     # Larger blocks of spectra come fresh from the system each time, which doubles a clip's cost.
-    return Sliding(fn, before=1, after=1, block=126)
+    return spread(fn, live, before=1, after=1, block=126)
 
 
 @cache

@@ -42,6 +42,7 @@ TRACKS = {
     "mfcc13": Track("nonlex.features.extractors.mfcc13"),
     "lpc": Track("nonlex.features.extractors.lpc"),
     "yin": Track("nonlex.features.extractors.yin"),
+    "audible": Track("nonlex.features.extractors.audible"),
     "vad": Track("nonlex.features.extractors.vad"),
     # Its window moves in steps of its own, and a longer wait would add to them.
     "encoder": Track("nonlex.features.encoder", stride=2, stored="float16", step_s=0.02),

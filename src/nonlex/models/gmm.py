@@ -11,11 +11,36 @@ from functools import cached_property
 import numpy as np
 
 from nonlex.arrays import Floats
+from nonlex.features.sampling import rows_at
 
 # Gives the (frames, dimensions) pieces of the training data, anew on each call.
 Blocks = Callable[[], Iterable[Floats]]
 BLOCK = 2000
 _SEED_FRAMES = 16_384
+# The powers of this many values, 64 MB, are kept from one step of EM to the next.
+_HELD_VALUES = 8_000_000
+
+
+def _powers(frames: Floats, centre: Floats) -> Iterator[Floats]:
+    """[x, x^2, 1] in blocks, with frames as columns. Centred squares keep their precision."""
+    size = frames.shape[1]
+    for start in range(0, len(frames), BLOCK):
+        block = frames[start : start + BLOCK]
+        powers = np.empty((2 * size + 1, len(block)), np.float32)
+        np.subtract(block.T, centre[:, None], out=powers[:size])
+        np.square(powers[:size], out=powers[size:-1])
+        powers[-1] = 1
+        yield powers
+
+
+def _e_step(coefficients: Floats, powers: Floats) -> tuple[Floats, Floats]:
+    """The (components, frames) densities divided by exp(peak), and each frame's peak."""
+    density = coefficients @ powers
+    peak = density.max(axis=0)
+    # Smaller values would become subnormal numbers, which slow the processor down.
+    np.maximum(density, peak - 50, out=density)
+    density -= peak
+    return np.exp(density, out=density), peak
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,49 +51,26 @@ class Gmm:
     means: Floats
     variances: Floats
 
-    @cached_property
-    def _centre(self) -> Floats:
-        # Squares of centred frames keep their precision in float32.
+    @property
+    def centre(self) -> Floats:
         return (self.weights @ self.means).astype(np.float32)
 
-    @cached_property
-    def _coefficients(self) -> Floats:
-        means, precision = self.means - self._centre, 1 / self.variances
+    def coefficients(self, centre: Floats) -> Floats:
+        """The matrix that takes the powers around `centre` to each component's log density."""
+        means, precision = self.means - centre, 1 / self.variances
         spread = (means**2 * precision + np.log(2 * np.pi * self.variances)).sum(axis=1)
         constant = np.log(self.weights) - spread / 2
         return np.hstack([means * precision, -precision / 2, constant[:, None]], dtype=np.float32)
 
-    def _e_steps(self, frames: Floats) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """Per block, with frames as columns: [x, x^2, 1], densities / exp(peak), and the peak."""
-        size = frames.shape[1]
-        for start in range(0, len(frames), BLOCK):
-            block = frames[start : start + BLOCK]
-            powers = np.empty((2 * size + 1, len(block)), np.float32)
-            np.subtract(block.T, self._centre[:, None], out=powers[:size])
-            np.square(powers[:size], out=powers[size:-1])
-            powers[-1] = 1
-            density = self._coefficients @ powers
-            peak = density.max(axis=0)
-            # Smaller values would become subnormal numbers, which slow the processor down.
-            np.maximum(density, peak - 50, out=density)
-            density -= peak
-            yield powers, np.exp(density, out=density), peak
+    @cached_property
+    def _expansion(self) -> tuple[Floats, Floats]:
+        return self.centre, self.coefficients(self.centre)
 
     def log_likelihood(self, frames: Floats) -> Floats:
-        pieces = [peak + np.log(density.sum(axis=0)) for _, density, peak in self._e_steps(frames)]
+        centre, coefficients = self._expansion
+        steps = (_e_step(coefficients, powers) for powers in _powers(frames, centre))
+        pieces = [peak + np.log(density.sum(axis=0)) for density, peak in steps]
         return np.concatenate([np.empty(0, np.float32), *pieces])
-
-    def em_step(self, blocks: Iterable[Floats], variance_floor: Floats) -> "Gmm":
-        totals = np.zeros(self._coefficients.shape)
-        for frames in blocks:
-            for powers, density, _ in self._e_steps(frames):
-                smaller = min(powers, density, key=len)
-                smaller *= 1 / density.sum(axis=0)
-                totals += density @ powers.T
-        counts = totals[:, -1]
-        first, second = np.split(totals[:, :-1] / counts[:, None], 2, axis=1)
-        variances = np.maximum(second - first**2, variance_floor)
-        return Gmm(counts / counts.sum(), first + self._centre, variances)
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,30 +88,53 @@ class GmmPair:
         return self.target.log_likelihood(frames) - self.other.log_likelihood(frames)
 
 
-def _seed_frames(blocks: Blocks, n_frames: int, rng: np.random.Generator) -> Floats:
-    chosen = np.sort(rng.choice(n_frames, min(n_frames, _SEED_FRAMES), replace=False))
-    pieces, start = [], 0
-    for block in blocks():
-        first, last = np.searchsorted(chosen, [start, start + len(block)])
-        pieces.append(block[chosen[first:last] - start])
-        start += len(block)
-    return np.concatenate(pieces)
-
-
 def initial(frames: Floats, components: int, rng: np.random.Generator) -> Gmm:
     """Means from three rounds of k-means on standardised frames; all share the data's variance."""
     centre, spread = frames.mean(axis=0), np.maximum(frames.std(axis=0), 1e-4)
-    points = rng.permutation((frames - centre) / spread)[: 32 * components]
+    points = (frames[rng.permutation(len(frames))[: 32 * components]] - centre) / spread
     means = points[:components].copy()
     for _ in range(3):
-        nearest = (points @ means.T - (means**2).sum(axis=1) / 2).argmax(axis=1)
+        closeness = points @ means.T
+        closeness -= (means**2).sum(axis=1) / 2
+        nearest = closeness.argmax(axis=1)
         # Each mean counts as one point, so that no cluster is ever empty.
-        np.add.at(means, nearest, points)
+        means += np.column_stack([np.bincount(nearest, own, components) for own in points.T])
         means /= 1 + np.bincount(nearest, minlength=components)[:, None]
     variances = np.tile(spread.astype(float) ** 2, (components, 1))
     return Gmm(
         np.full(components, 1 / components), means * spread.astype(float) + centre, variances
     )
+
+
+def _m_step(totals: Floats, centre: Floats, variance_floor: Floats) -> Gmm:
+    """`totals` holds each component's share of the powers, summed over all frames."""
+    counts = totals[:, -1]
+    first, second = np.split(totals[:, :-1] / counts[:, None], 2, axis=1)
+    return Gmm(counts / counts.sum(), first + centre, np.maximum(second - first**2, variance_floor))
+
+
+def refined(
+    gmm: Gmm, blocks: Blocks, n_frames: int, iterations: int, variance_floor: Floats
+) -> Gmm:
+    """The mixture after this many steps of EM."""
+    centre = gmm.centre
+
+    def expanded() -> Iterator[Floats]:
+        return (powers for frames in blocks() for powers in _powers(frames, centre))
+
+    held = list(expanded()) if n_frames * len(centre) <= _HELD_VALUES else None
+    for _ in range(iterations):
+        coefficients = gmm.coefficients(centre)
+        totals = np.zeros(coefficients.shape[::-1])
+        for powers in held or expanded():
+            density, _ = _e_step(coefficients, powers)
+            shares = 1 / density.sum(axis=0)
+            if len(powers) < len(density):
+                totals += (powers * shares) @ density.T
+            else:
+                totals += powers @ np.multiply(density, shares, out=density).T
+        gmm = _m_step(totals.T, centre, variance_floor)
+    return gmm
 
 
 def fit_gmm(
@@ -123,8 +148,6 @@ def fit_gmm(
 ) -> Gmm:
     """`variance_floor` is a share of each dimension's overall variance."""
     rng = np.random.default_rng(seed)
-    gmm = initial(_seed_frames(blocks, n_frames, rng), components, rng)
-    floor = variance_floor * gmm.variances[0]
-    for _ in range(iterations):
-        gmm = gmm.em_step(blocks(), floor)
-    return gmm
+    chosen = np.sort(rng.choice(n_frames, min(n_frames, _SEED_FRAMES), replace=False))
+    gmm = initial(rows_at(blocks(), chosen), components, rng)
+    return refined(gmm, blocks, n_frames, iterations, variance_floor * gmm.variances[0])

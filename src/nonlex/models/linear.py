@@ -7,6 +7,8 @@ import numpy as np
 
 from nonlex.arrays import Array, Floats
 
+_BLOCK = 4096
+
 
 @dataclass(frozen=True, eq=False)
 class Linear:
@@ -19,14 +21,19 @@ class Linear:
 
 def scaling(frames: Floats) -> tuple[Floats, Floats]:
     """Each dimension's mean and standard deviation. A constant dimension is left unscaled."""
-    spread = frames.std(axis=0, dtype=np.float64)
-    return frames.mean(axis=0, dtype=np.float64), np.where(spread > 1e-8, spread, 1.0)
+    centre = frames.mean(axis=0, dtype=np.float64)
+    # In blocks, because NumPy's own would copy all the frames as float64.
+    squares = (np.square(frames[i : i + _BLOCK] - centre) for i in range(0, len(frames), _BLOCK))
+    spread = np.sqrt(sum(block.sum(axis=0) for block in squares) / len(frames))
+    return centre, np.where(spread > 1e-8, spread, 1.0)
 
 
 def _fit(estimator: Any, frames: Floats, truth: Array) -> Linear:
     """Fit on standardised frames, and fold the scaling into the weights."""
     centre, spread = scaling(frames)
-    estimator.fit((frames - centre.astype(frames.dtype)) / spread.astype(frames.dtype), truth)
+    standardised = frames - centre.astype(frames.dtype)
+    standardised /= spread.astype(frames.dtype)
+    estimator.fit(standardised, truth)
     weights = estimator.coef_[0] / spread
     return Linear(weights.astype(np.float32), float(estimator.intercept_[0] - weights @ centre))
 

@@ -49,9 +49,7 @@ def _source_fingerprint(source: str | None) -> str:
     """Of an address, or of the state of a local archive or folder."""
     local = Path(source).expanduser() if source else None
     files = [] if local is None else sorted([local, *local.rglob("*")] if local.exists() else [])
-    states = [
-        (path, path.stat().st_size, path.stat().st_mtime_ns) for path in files if path.is_file()
-    ]
+    states = [(path, *fingerprints.of_state(path)) for path in files if path.is_file()]
     return fingerprints.of_value([source, states])
 
 

@@ -83,7 +83,7 @@ class Plan:
         return [*SETS[features].tracks, "vad"]
 
     def family_tracks(self, family: str) -> list[str]:
-        return list(SETS[FAMILIES[family].features].tracks)
+        return [*SETS[FAMILIES[family].features].tracks, "audible"]
 
     def extracted(self, tracks: Iterable[str]) -> list[str]:
         """The files that say that these tracks are in the cache."""

@@ -4,8 +4,8 @@ import io
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import av
 import numpy as np
-import soundfile
 from PIL import Image
 
 from nonlex.arrays import Floats
@@ -18,8 +18,8 @@ _RANGE_DB = 60
 _FAINTEST_DB = -80
 _PEAK = 0.7
 _MOST_GAIN = 30
-# libsndfile's scale for MP3, on which this is about 32 kbit/s.
-_COMPRESSION = 0.84
+# LAME's quick mode. libsndfile has no such setting, and takes five times as long.
+_LAME = {"b": "32k", "compression_level": "7"}
 
 
 def cut(path: Path, channel: int | None, spans: Sequence[slice]) -> Iterator[tuple[int, Floats]]:
@@ -41,16 +41,12 @@ def cut(path: Path, channel: int | None, spans: Sequence[slice]) -> Iterator[tup
 def sound(samples: Floats) -> str:
     """MP3, which every browser plays, brought to one loudness."""
     gain = _PEAK / max(float(np.abs(samples).max()), _PEAK / _MOST_GAIN)
+    frame = av.AudioFrame.from_ndarray(gain * samples[None], "fltp", "mono")
+    frame.sample_rate, frame.pts = RATE_HZ, 0
     file = io.BytesIO()
-    soundfile.write(
-        file,
-        gain * samples,
-        RATE_HZ,
-        format="MP3",
-        compression_level=_COMPRESSION,
-        # At a constant rate this low, the header that cancels the encoder's delay is left out.
-        bitrate_mode="AVERAGE",
-    )
+    with av.open(file, "w", "mp3") as container:
+        stream = container.add_stream("libmp3lame", RATE_HZ, _LAME, layout="mono")
+        container.mux([*stream.encode(frame), *stream.encode(None)])
     return data_uri("audio/mpeg", file.getvalue())
 
 

@@ -16,7 +16,6 @@ from nonlex.evaluation.events import match
 from nonlex.features.grid import UNSCORED, frame_truth, frames_within
 from nonlex.report.cards import Card, card, with_audio
 from nonlex.report.run import Run
-from nonlex.studies.detectors import events_of
 
 # Keeps the gallery under 15 MB, whatever the number of labels.
 MOST_CARDS = 160
@@ -50,7 +49,7 @@ class Shelf:
 
 def _cases(head: Head, recording: Recording, probabilities: Floats) -> Iterator[tuple[str, _Case]]:
     """A partial hit overlaps a reference event, but its boundaries are outside the collar."""
-    found = events_of(head, probabilities)
+    found = head.events(probabilities)
     wanted = [event for event in recording.events if event.label == head.label]
     truth = frame_truth(recording.events, head.label, len(probabilities))
     detected = frame_truth(found, head.label, len(probabilities))

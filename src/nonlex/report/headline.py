@@ -10,13 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nonlex.report.page import counted
 from nonlex.report.run import Run, grouped, having, table_rows, where
 from nonlex.report.sheets import Cell, cells
 from nonlex.studies.brandt.design import TEST_SETS
 from nonlex.studies.comparison import FEWEST_GROUPS
 from nonlex.studies.jobs import Row, read_json
 from nonlex.studies.tables import SYNTHETIC
+from nonlex.wording import counted
 
 # With fewer, the 95% interval of a recall near one half is wider than 0.35.
 _FEWEST_EVENTS = 30
@@ -100,8 +100,6 @@ def answers(run: Run) -> dict[str, Answer]:
             where(run.tables["corpus"], partition=name, label=label)[0] for name in ("dev", "train")
         )
         model = f"results/{run.folder.name}/models/{best['detector']}.nonlex"
-        # --labels would split a label at its comma.
-        only = [f"--labels={label}"] * ("," not in label)
         found[label] = Answer(
             best,
             {row["partition"]: _measures(row) for row in rows},
@@ -109,7 +107,7 @@ def answers(run: Run) -> dict[str, Answer]:
             f"{counted(best['groups'], unit)}; trained on {counted(train['events'], 'event')}.",
             _cautions(best, unit),
             _remarks(run, best),
-            shlex.join(["nonlex", "detect", "AUDIO", "--model", model, *only]),
+            shlex.join(["nonlex", "detect", "AUDIO", "--model", model, f"--labels={label}"]),
         )
     return found
 

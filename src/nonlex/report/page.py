@@ -7,6 +7,7 @@ from pathlib import Path
 import jinja2
 
 from nonlex import fingerprints
+from nonlex.wording import clock, counted
 
 _TEMPLATES = Path(__file__).with_name("templates")
 
@@ -17,18 +18,6 @@ def template_fingerprint() -> str:
 
 def data_uri(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def clock(time_s: float, decimals: int = 2) -> str:
-    """Such as 0:07.25 or 1:02:07.25."""
-    minutes, seconds = divmod(round(time_s, decimals), 60)
-    hours, minutes = divmod(int(minutes), 60)
-    start = f"{hours}:{minutes:02}" if hours else str(minutes)
-    return f"{start}:{seconds:0{decimals + 3 if decimals else 2}.{decimals}f}"
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
 
 
 def sentence(note: str) -> str:

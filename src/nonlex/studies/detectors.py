@@ -4,19 +4,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 
-from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
 from nonlex.corpora.corpus import Recording
 from nonlex.detection.detector import Detector
 from nonlex.detection.head import Head
-from nonlex.detection.rules import EventRules, EventTracker
 from nonlex.detection.scoring import score_tracks
-from nonlex.evaluation.bootstrap import resample_weights
-from nonlex.evaluation.events import Counts, Criterion, count_events, count_intervals
+from nonlex.evaluation.events import (
+    Counts,
+    Criterion,
+    count_events,
+    count_intervals,
+    resampled_scores,
+)
 from nonlex.features.cache import Cache
 from nonlex.features.sets import SETS
 from nonlex.files import atomic
@@ -25,12 +27,8 @@ from nonlex.studies.index import Index, unit_numbers
 from nonlex.studies.jobs import Row, log, write_json
 from nonlex.training.examples import Example
 from nonlex.training.families import FAMILIES
-from nonlex.training.fit import TooFewEvents, fit_detector
-
-
-def events_of(head: Head, probabilities: Floats) -> list[Event]:
-    """The events in one recording's probabilities."""
-    return EventTracker(head.label, cast(EventRules, head.rules)).push(probabilities, last=True)
+from nonlex.training.fit import fit_detector
+from nonlex.training.validation import TooFewEvents
 
 
 def _fit(index: Index, cache: Cache, family: str, seed: int) -> tuple[Detector, dict[str, str]]:
@@ -57,7 +55,7 @@ def _event_scores(
     head: Head, recordings: Sequence[Recording], pieces: Sequence[Floats], seed: int
 ) -> Row:
     units = unit_numbers(recordings)
-    found = [events_of(head, own) for own in pieces]
+    found = [head.events(own) for own in pieces]
 
     def per_unit(criterion: Criterion) -> list[Counts]:
         counts = [Counts()] * (units.max() + 1)
@@ -77,10 +75,7 @@ def _event_scores(
     }
     if len(collar) > 1:
         row["event_f1_low"], row["event_f1_high"] = count_intervals(collar, seed)["f1"]
-        drawn = resample_weights(len(collar), seed) @ [
-            (2 * c.hits, c.false_alarms + c.misses) for c in collar
-        ]
-        row["event_f1_rounds"] = drawn[:, 0] / np.maximum(1, drawn.sum(axis=1))
+        row["event_f1_rounds"] = np.nan_to_num(resampled_scores(collar, seed)["f1"])
     return row
 
 
@@ -106,9 +101,12 @@ def fit_and_score(
             for r in recordings
             if classifiers
         ]
+        audible = [index.tracks(r, cache, ["audible"])["audible"][:, 0] for r in recordings]
         units = unit_numbers(recordings).repeat(index.lengths(recordings))
         for i, head in enumerate(detector.heads):
-            pieces = [head.probabilities(own[:, i]) for own in raw]
+            pieces = [
+                head.probabilities(own[:, i]) * on for own, on in zip(raw, audible, strict=True)
+            ]
             probabilities = np.concatenate(pieces)
             row = assess(probabilities, index.truth(recordings, head.label), units, seed)
             row |= _event_scores(head, recordings, pieces, seed)

@@ -1,5 +1,6 @@
 """What every job of the workflow does: keep a log, and pass results on as JSON."""
 
+import gc
 import json
 import logging
 import sys
@@ -34,6 +35,8 @@ def logged(path: str) -> Iterator[None]:
     except Exception as error:
         log.exception("%s%r", FAILURE, error)
         raise
+    # The process ends here, and a last search for garbage would take a tenth of a short job.
+    gc.freeze()
 
 
 def write_json(path: str | Path, value: object, indent: int | None = None) -> None:

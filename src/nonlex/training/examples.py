@@ -1,6 +1,6 @@
 """What training needs to know about one recording."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from nonlex.annotations.events import Event
@@ -24,3 +24,7 @@ class Example:
 
     def truth(self, label: str) -> Array:
         return frame_truth(self.recording.events, label, self.n_frames)
+
+
+def groups_with(examples: Iterable[Example], label: str) -> int:
+    return len({example.recording.unit for example in examples if example.events(label)})

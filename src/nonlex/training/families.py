@@ -13,7 +13,6 @@ from nonlex.models.fusion import FusedGmm, fuser_input, pair_outputs
 from nonlex.models.gmm import Gmm, GmmPair, fit_gmm
 from nonlex.models.linear import fit_lda, fit_logistic
 from nonlex.models.svm import fit_svm_grid
-from nonlex.training.discriminative import sharpen
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,8 @@ def _gmm(frames: Floats, truth: Array, seed: int) -> GmmPair:
 
 
 def _sharpened(frames: Floats, truth: Array, seed: int) -> GmmPair:
+    from nonlex.training.discriminative import sharpen
+
     # Broad components overlap, so that every one of them feels the frames on the border.
     target = _mixture(frames[truth == 1], seed, 16, variance_floor=0.3)
     other = _mixture(frames[truth == 0][::4], seed, 32, variance_floor=0.3)

@@ -8,11 +8,10 @@ from nonlex.detection.detector import Detector
 from nonlex.features.sampling import draw, per_recording, rows_at
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TrackSettings, with_defaults
-from nonlex.training.examples import Example
+from nonlex.training.examples import Example, groups_with
 from nonlex.training.families import FAMILIES, Family
 from nonlex.training.validation import CrossValidation, Fitted, Learner, TooFewEvents, event_folds
-
-__all__ = ["TooFewEvents", "fit_detector", "frame_learner", "validate_label"]
+from nonlex.wording import counted
 
 _FEWEST_FRAMES = 10
 
@@ -29,7 +28,9 @@ def frame_learner(
     truth = truth[drawn]
     folds = np.repeat([fold_of[e.recording.unit] for e in examples], [len(own) for own in rows])
     pairs = zip(examples, rows, strict=True)
-    frames = np.concatenate([rows_at(features, e.tracks(), own) for e, own in pairs if len(own)])
+    frames = np.concatenate(
+        [rows_at(features.blocks(e.tracks()), own) for e, own in pairs if len(own)]
+    )
 
     def learn(without: frozenset[int]) -> Fitted:
         kept = ~np.isin(folds, list(without))
@@ -44,8 +45,10 @@ def validate_label(
     examples: Sequence[Example], family: str, label: str, seed: int
 ) -> CrossValidation:
     examples = [e for e in examples if label in e.labels and e.n_frames]
-    if (count := len({e.recording.unit for e in examples if e.events(label)})) < 2:
-        raise TooFewEvents(f"'{label}' occurs in {count} groups, and training needs two.")
+    if (count := groups_with(examples, label)) < 2:
+        raise TooFewEvents(
+            f"'{label}' occurs in {counted(count, 'group')}, and training needs two."
+        )
     fold_of = event_folds(examples, [label], seed)
     learner = frame_learner(examples, fold_of, FAMILIES[family], label, seed)
     return CrossValidation(examples, fold_of, learner)

@@ -7,11 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from nonlex.annotations.events import IGNORE
+from nonlex.annotations.events import IGNORE, events_within
 from nonlex.features.grid import HOP_S, frames_within
 from nonlex.features.tracks import TRACKS, Tracks
 from nonlex.training.examples import Example
-from nonlex.training.synthesis.scenes import events_within
 
 _CLEARANCE_S = 0.3
 

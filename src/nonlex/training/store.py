@@ -11,6 +11,7 @@ from nonlex.arrays import Floats
 from nonlex.corpora.corpus import Recording
 from nonlex.features.grid import frame_count
 from nonlex.features.tracks import TRACKS, Extractor, TrackSettings
+from nonlex.threads import one_blas_thread
 from nonlex.training.examples import Example
 
 
@@ -18,7 +19,7 @@ class Store:
     """Appends to `file`, and reads all of it through one memory map."""
 
     def __init__(self, file: IO[bytes], tracks: Iterable[str]) -> None:
-        self._file, self._tracks = file, tuple(tracks)
+        self._file, self._tracks = file, (*tracks, "audible")
         self._map: mmap.mmap | bytes = b""
 
     def _view(self, start: int, end: int, stored: str, width: int) -> Floats:
@@ -27,6 +28,7 @@ class Store:
             self._map = mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ)
         return np.frombuffer(memoryview(self._map)[start:end], stored).reshape(-1, width)
 
+    @one_blas_thread()
     def example(
         self,
         recording: Recording,

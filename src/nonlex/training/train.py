@@ -23,7 +23,7 @@ from nonlex.features.grid import HOP_S
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TrackSettings, with_defaults
 from nonlex.training import adapt
-from nonlex.training.examples import Example
+from nonlex.training.examples import Example, groups_with
 from nonlex.training.families import FAMILIES
 from nonlex.training.fit import validate_label
 from nonlex.training.pieces import pieces
@@ -37,6 +37,7 @@ from nonlex.training.validation import (
     TooFewEvents,
     event_folds,
 )
+from nonlex.wording import counted
 
 Folder = str | os.PathLike[str]
 # Called with a step's name, how much of it is done, and how much there is.
@@ -49,17 +50,14 @@ _PIECES_APART = 24
 _DEFAULT_OPTIONS = CorpusOptions()
 
 
-def _groups(examples: Sequence[Example], label: str) -> int:
-    return len({example.recording.unit for example in examples if example.events(label)})
-
-
 def _learnable(
     recordings: Sequence[tuple[Recording, tuple[str, ...]]], notes: list[str]
 ) -> list[str]:
     counts = Counter(e.label for recording, _ in recordings for e in recording.events)
     labels = sorted({label for _, own in recordings for label in own})
     notes += [
-        f"Left out '{label}': it has {counts[label]} events, and training needs {N_FOLDS}."
+        f"Left out '{label}': it has {counted(counts[label], 'event')}, "
+        f"and training needs {N_FOLDS}."
         for label in labels
         if counts[label] < N_FOLDS
     ]
@@ -68,7 +66,7 @@ def _learnable(
 
 def _divided(examples: Sequence[Example], labels: list[str], notes: list[str]) -> list[Example]:
     """Tuning inside the folds takes three groups. With fewer, stretches of time stand in."""
-    scarce = [label for label in labels if _groups(examples, label) < 3]
+    scarce = [label for label in labels if groups_with(examples, label) < 3]
     length_s = float(_LONGEST_PIECE_S)
     if scarce:
         total_s = sum(example.n_frames for example in examples) * HOP_S
@@ -168,7 +166,7 @@ def train(
             shared = _network_validation(examples, labels, _starting_point(tracks), seed, progress)
         for done, label in enumerate(labels):
             try:
-                if _groups(examples, label) < 3:
+                if groups_with(examples, label) < 3:
                     raise TooFewEvents(f"The events of '{label}' lie too close together.")
                 if not shared:
                     progress("Fitting", done, len(labels))

@@ -2,15 +2,16 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import cast
+
+import numpy as np
 
 from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
+from nonlex.corpora.splits import folds
 from nonlex.detection.head import Head
-from nonlex.detection.rules import EventRules, EventTracker
 from nonlex.detection.scoring import score_tracks
 from nonlex.errors import NonlexError
 from nonlex.features.encoder_network import embed
@@ -60,34 +61,12 @@ class Outcome:
     events: list[Event]
 
 
-def assign_folds(loads: Mapping[str, Mapping[Hashable, int]], seed: int) -> dict[str, int]:
-    """Each unit's fold, spreading every kind of load, such as a label's events, evenly."""
-    totals: Counter[Hashable] = Counter()
-    for load in loads.values():
-        totals.update(load)
-    shares = {
-        unit: {kind: n / totals[kind] for kind, n in load.items() if n}
-        for unit, load in loads.items()
-    }
-    units = sorted(loads)
-    random.Random(seed).shuffle(units)
-    held: list[defaultdict[Hashable, float]] = [defaultdict(float) for _ in range(N_FOLDS)]
-    sizes, placed = [0] * N_FOLDS, {}
-    for unit in sorted(units, key=lambda unit: -max(shares[unit].values(), default=0)):
-        costs = [sum(fold[kind] * share for kind, share in shares[unit].items()) for fold in held]
-        placed[unit] = fold = min(zip(costs, sizes, range(N_FOLDS), strict=True))[2]
-        sizes[fold] += 1
-        for kind, share in shares[unit].items():
-            held[fold][kind] += share
-    return placed
-
-
 def event_folds(examples: Sequence[Example], labels: Sequence[str], seed: int) -> dict[str, int]:
-    loads: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
+    loads: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for example in examples:
         events = example.recording.events
         loads[example.recording.unit].update(e.label for e in events if e.label in labels)
-    return assign_folds(loads, seed)
+    return folds(loads, N_FOLDS, seed)
 
 
 class CrossValidation:
@@ -137,6 +116,6 @@ class CrossValidation:
             if label in example.labels:
                 head = self.head(label, self._fold(example))
                 scores = self._scores(example, frozenset())[label]
-                tracker = EventTracker(label, cast(EventRules, head.rules))
-                events = tracker.push(head.probabilities(scores), last=True)
-                yield Outcome(example, head.smoothing(scores), events)
+                audible = example.tracks()["audible"][:, 0]
+                events = head.events(head.probabilities(scores) * audible)
+                yield Outcome(example, np.where(audible, head.smoothing(scores), -np.inf), events)

@@ -46,4 +46,4 @@ def stage(settings: Settings, live: bool) -> Stage:
         lowest = np.sort(frequency_hz, axis=1)[:, :2]
         return np.where(np.isfinite(lowest), lowest, 0).astype(np.float32)
 
-    return spectra.per_window(measure)
+    return spectra.per_window(measure, live)

@@ -26,4 +26,4 @@ def stage(settings: Settings, live: bool) -> Stage:
         frames[:, 0] = np.log(np.maximum(power @ ones, spectra.POWER_FLOOR))
         return frames
 
-    return spectra.per_window(measure)
+    return spectra.per_window(measure, live)

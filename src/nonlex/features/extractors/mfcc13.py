@@ -20,4 +20,4 @@ def stage(settings: Settings, live: bool) -> Stage:
         power = spectra.power(spectra.windows(rows), "blackmanharris")
         return cepstra(power, settings.bands, settings.low_hz, settings.high_hz)
 
-    return spectra.per_window(measure)
+    return spectra.per_window(measure, live)

@@ -50,4 +50,4 @@ def _measure(rows: Floats) -> Floats:
 
 
 def stage(settings: Settings, live: bool) -> Stage:
-    return spectra.per_window(_measure)
+    return spectra.per_window(_measure, live)

@@ -49,4 +49,4 @@ def stage(settings: Settings, live: bool) -> Stage:
         columns = np.stack([RATE_HZ / (period + shift), np.clip(1 - dip, 0, 1)], axis=1)
         return (columns * (total[:, -1:] > 0)).astype(np.float32)
 
-    return spectra.per_window(measure)
+    return spectra.per_window(measure, live)

@@ -21,7 +21,7 @@ from nonlex.features.cache import Cache
 from nonlex.features.grid import UNSCORED
 from nonlex.features.sampling import draw_balanced, per_recording, rows_at
 from nonlex.features.sets import SETS
-from nonlex.features.tracks import with_defaults
+from nonlex.features.tracks import Tracks, with_defaults
 from nonlex.models.svm import Point, Svm, fit_svm_grid
 from nonlex.studies.brandt.design import LABEL, REDUCED, VOTE_FRAMES
 from nonlex.studies.brandt.segments import Segmented, segment_scores, segmented, split
@@ -46,6 +46,9 @@ class Search:
     test_share: float
     seed: int
 
+    def _tracks(self, each: Segmented) -> Tracks:
+        return self.index.tracks(each.recording, self.cache, SETS[self.features].tracks)
+
     def _training_frames(
         self, train: Sequence[Segmented], fold_of: Mapping[str, int]
     ) -> dict[int, tuple[Floats, Array]]:
@@ -64,9 +67,7 @@ class Search:
         features = SETS[self.features]
         frames = np.concatenate(
             [
-                rows_at(
-                    features, self.index.tracks(each.recording, self.cache, features.tracks), rows
-                )
+                rows_at(features.blocks(self._tracks(each)), rows)
                 for each, rows in zip(train, per_recording(needed, lengths), strict=True)
                 if len(rows)
             ]
@@ -82,16 +83,15 @@ class Search:
         )
 
     def _scores(self, each: Segmented, svms: Svm) -> Floats:
-        features = SETS[self.features]
-        tracks = self.index.tracks(each.recording, self.cache, features.tracks)
-        return score_tracks(features, [svms], tracks, len(each.truth))
+        return score_tracks(SETS[self.features], [svms], self._tracks(each), len(each.truth))
 
     def run(self, test_set: int) -> list[Detector]:
         """One detector for each point. If the data is too thin, they have no head, and a note."""
         recordings, _ = split(self.index, test_set, self.test_share, self.seed)
         train = [segmented(self.index, self.cache, r, self.labelling) for r in recordings]
         events = events_per_unit(recordings, LABEL)
-        fold_of = folds(events, self.max_folds or len(events), self.seed)
+        loads = {unit: {LABEL: count} for unit, count in events.items()}
+        fold_of = folds(loads, self.max_folds or len(events), self.seed)
         samples = self._training_frames(train, fold_of) if train else {}
         about = [
             {"features": self.features, "test_set": test_set, "c": c, "epsilon": epsilon}

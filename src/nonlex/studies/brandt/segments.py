@@ -9,6 +9,7 @@ from nonlex.arrays import Array
 from nonlex.corpora.corpus import Recording
 from nonlex.corpora.splits import events_per_unit, held_out_speakers
 from nonlex.detection.voting import segment_spans
+from nonlex.evaluation.events import Counts
 from nonlex.features.cache import Cache
 from nonlex.features.grid import UNSCORED
 from nonlex.studies.brandt.design import LABEL, TEST_SETS
@@ -54,10 +55,8 @@ def split(
 
 def segment_scores(holds: Array, decided: Array) -> dict[str, float]:
     """Accuracy, precision, recall and F1 of one decision per segment. 0 / 0 counts as 0."""
-    hits = int((holds & decided).sum())
-    return {
-        "accuracy": float((holds == decided).mean()),
-        "precision": hits / max(1, int(decided.sum())),
-        "recall": hits / max(1, int(holds.sum())),
-        "f1": 2 * hits / max(1, int(holds.sum() + decided.sum())),
-    }
+    counts = Counts(
+        *(int(own.sum()) for own in (holds & decided, ~holds & decided, holds & ~decided))
+    )
+    scores = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
+    return {"accuracy": float((holds == decided).mean()), **scores}

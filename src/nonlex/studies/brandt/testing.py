@@ -15,6 +15,7 @@ from nonlex.detection.voting import VoteRules, VoteTracker
 from nonlex.features.cache import Cache
 from nonlex.features.grid import boundary_s
 from nonlex.features.sets import SETS
+from nonlex.features.tracks import Tracks
 from nonlex.models.svm import Svm
 from nonlex.studies.brandt.segments import Segmented, segment_scores, segmented, split
 from nonlex.studies.curves import assess
@@ -22,10 +23,11 @@ from nonlex.studies.index import Index, unit_numbers
 from nonlex.studies.jobs import Row, write_json
 
 
-def _decisions(head: Head, each: Segmented, scores: Floats, segments: Floats) -> list[bool]:
+def _decisions(head: Head, each: Segmented, scores: Floats, tracks: Tracks) -> list[bool]:
     """What the live detector's own tracker says about each segment."""
     tracker = VoteTracker(head.label, cast(VoteRules, head.rules))
-    starts_s = {event.start for event in tracker.push(head.probabilities(scores), segments)}
+    shares = head.probabilities(scores) * tracks["audible"][:, 0]
+    starts_s = {event.start for event in tracker.push(shares, tracks["vad"][:, 0])}
     return [boundary_s(span.start) in starts_s for span in each.spans]
 
 
@@ -35,9 +37,9 @@ def _test(
     features, (head,) = SETS[detector.features], detector.heads
     pieces, decided = [], []
     for each in test:
-        tracks = index.tracks(each.recording, cache, (*features.tracks, "vad"))
+        tracks = index.tracks(each.recording, cache, (*features.tracks, "vad", "audible"))
         pieces.append(score_tracks(features, [head.classifier], tracks, len(each.truth))[:, 0])
-        decided += _decisions(head, each, pieces[-1], tracks["vad"][:, 0])
+        decided += _decisions(head, each, pieces[-1], tracks)
     scores, truth = np.concatenate(pieces), np.concatenate([each.truth for each in test])
     recordings = [each.recording for each in test]
     offline = assess(

@@ -1,11 +1,12 @@
 """One feature set's log-likelihood ratios over the grid: Tables 2 and 3, and Figure 3."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nonlex.studies.jobs import write_json
+from nonlex.studies.jobs import read_json, write_json
 from nonlex.studies.krikke.design import paper_setting
 from nonlex.studies.krikke.matrices import load_subsets
 from nonlex.studies.krikke.sweep import Scored, sweep, tagged
@@ -13,10 +14,11 @@ from nonlex.studies.krikke.sweep import Scored, sweep, tagged
 
 def load_point(path: str) -> Scored:
     """A grid point's (frames, 2) log-likelihoods."""
-    with np.load(path) as stored:
-        return Scored(
-            {name: stored[name] for name in stored if name != "note"}, str(stored["note"])
-        )
+    point = read_json(path)
+    if not point["fitted"]:
+        return Scored({}, point["note"])
+    with np.load(Path(path).with_suffix(".npz")) as stored:
+        return Scored({name: stored[name] for name in ("even", "dev")}, point["note"])
 
 
 def summarise(

@@ -1,19 +1,21 @@
 """Fitting the two bundled models, with the same folds and the same altered audio."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from nonlex.arrays import Floats
 from nonlex.corpora.corpus import Recording
+from nonlex.corpora.splits import folds
 from nonlex.detection.detector import Detector
 from nonlex.features.functionals import mean
 from nonlex.features.grid import HOP
 from nonlex.features.sets import SETS
-from nonlex.features.tracks import Extractor, extract, with_defaults
+from nonlex.features.tracks import Extractor, TrackSettings, extract, with_defaults
 from nonlex.training.adapt import network_learner
 from nonlex.training.bundle.material import invent, speech, window_for
 from nonlex.training.bundle.sources import CROATIAN, DECOYS, LABELS, MEETINGS, Source, Token
@@ -25,7 +27,7 @@ from nonlex.training.store import Store
 from nonlex.training.synthesis.channel import telephone
 from nonlex.training.synthesis.scenes import Scene
 from nonlex.training.tuning import PROMPT, UNHURRIED
-from nonlex.training.validation import N_FOLDS, CrossValidation, Fitted, assign_folds
+from nonlex.training.validation import N_FOLDS, CrossValidation, Fitted
 
 SEED = 0
 TRACKS = (*SETS["network"].tracks, *SETS["light"].tracks)
@@ -66,44 +68,46 @@ def _example(store: Store, scene: Scene, unit: str, **encoder: object) -> Exampl
     return store.example(recording, LABELS + DECOYS, lambda: [scene.samples], {"encoder": encoder})
 
 
-def _clips(source: Source, store: Store, rng: np.random.Generator) -> Iterator[Clip]:
+def _clips(
+    source: Source, example: Callable[[Scene, str], Example], rng: np.random.Generator
+) -> Iterator[Clip]:
     for token in source.tokens:
         if token.label == "confirmation" or (token.alone and token.label in (*LABELS, "reply")):
             scene = source.clip(token, _CLIP_MARGIN_S)
             narrow = replace(scene, samples=telephone(scene.samples, rng))
-            yield Clip(token, False, _example(store, scene, source.recording.unit))
-            yield Clip(token, True, _example(store, narrow, source.recording.unit))
+            yield Clip(token, False, example(scene, source.recording.unit))
+            yield Clip(token, True, example(narrow, source.recording.unit))
 
 
-def _wobble(sources: Sequence[Source], rng: np.random.Generator) -> Floats:
+def _wobble(sources: Sequence[Source], settings: TrackSettings, rng: np.random.Generator) -> Floats:
     """The second moment of what streaming, or another start of the windows, does to the frames."""
     changes = []
     for _ in range(8):
         samples = speech(sources, rng, 7).samples
-        frames, skip = extract("encoder", samples), int(rng.integers(1, 100))
-        changes.append(frames - Extractor("encoder", {}, live=True).push(samples, last=True))
-        changes.append(frames[skip:] - extract("encoder", samples[skip * 2 * HOP :]))
+        frames, skip = extract("encoder", samples, settings), int(rng.integers(1, 100))
+        changes.append(frames - Extractor("encoder", settings, live=True).push(samples, last=True))
+        changes.append(frames[skip:] - extract("encoder", samples[skip * 2 * HOP :], settings))
     slow = mean(np.concatenate(changes), 2)
     return slow.T @ slow / len(slow)
 
 
-def gather(sources: Sequence[Source], store: Store) -> Material:
-    rng = np.random.default_rng(SEED)
+def gather(sources: Sequence[Source], store: Store, *, quantise: bool = True) -> Material:
+    rng, example = np.random.default_rng(SEED), partial(_example, store, quantise=quantise)
     loads: defaultdict[str, Counter[Hashable]] = defaultdict(Counter)
     for source in sources:
         events = source.recording.events
         loads[source.recording.unit].update((source.corpus, event.label) for event in events)
-    fold_of = assign_folds(loads, SEED)
-    real = [_example(store, source.scene, source.recording.unit) for source in sources]
-    clips = [clip for s in sources if s.corpus == MEETINGS for clip in _clips(s, store, rng)]
+    fold_of = folds(loads, N_FOLDS, SEED)
+    real = [example(source.scene, source.recording.unit) for source in sources]
+    clips = [clip for s in sources if s.corpus == MEETINGS for clip in _clips(s, example, rng)]
     invented, wobbles = [], []
     for fold in range(N_FOLDS):
         own = [source for source in sources if fold_of[source.recording.unit] == fold]
         invented += [
-            _example(store, scene, own[0].recording.unit, window=window_for(rng))
+            example(scene, own[0].recording.unit, window=window_for(rng))
             for scene in invent(own, rng)
         ]
-        wobbles.append(_wobble(own, rng))
+        wobbles.append(_wobble(own, {"encoder": {"quantise": quantise}}, rng))
     return Material(sources, fold_of, real, invented, clips, wobbles)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import soxr
 
-from nonlex.annotations.events import IGNORE, Event
+from nonlex.annotations.events import IGNORE, Event, events_within
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ
 from nonlex.training.synthesis.backgrounds import noise
@@ -30,17 +30,6 @@ class Scene:
 def whole(samples: Floats, label: str | None) -> Scene:
     """A sound that is one event from end to end, or none."""
     return Scene(samples, (Event(0, len(samples) / RATE_HZ, label),) if label else ())
-
-
-def events_within(events: Sequence[Event], start_s: float, end_s: float) -> tuple[Event, ...]:
-    """The events of an excerpt, in its own time. One that loses a third of itself is ignored."""
-    kept = []
-    for event in events:
-        start, end = max(event.start, start_s), min(event.end, end_s)
-        if start < end:
-            label = event.label if end - start > event.duration * 2 / 3 else IGNORE
-            kept.append(Event(start - start_s, end - start_s, label))
-    return tuple(kept)
 
 
 def cut(scene: Scene, start_s: float, end_s: float) -> Scene:

@@ -1,4 +1,7 @@
-"""A source-filter voice, steered by key points."""
+"""A source-filter voice, steered by key points.
+
+It is richer and slower than the demo's, and apart from it, so that no bundled model has heard that.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
