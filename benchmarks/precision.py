@@ -39,7 +39,9 @@ def counted(sources, quantise):
 
 sources = read_sources(Path(sys.argv[1]))
 exact, fast = (counted(sources, quantise) for quantise in (False, True))
-for measure in MEASURES:
+for side in (exact, fast):
+    side[("all of these",)] = [counts for measure in MEASURES for counts in side[measure]]
+for measure in exact:
     before, after = (sum(side[measure], Counts()).f1 for side in (exact, fast))
     rounds = [resampled_scores(side[measure], SEED)["f1"] for side in (exact, fast)]
     low, high = interval(rounds[1] - rounds[0])

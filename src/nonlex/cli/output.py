@@ -7,12 +7,16 @@ from nonlex.annotations.table import csv_text
 
 
 def print_rows(
-    header: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None
+    header: Sequence[str],
+    rows: Iterable[Sequence[object]],
+    title: str | None = None,
+    coarse: str | None = None,
 ) -> None:
     """Print a table, or CSV without the title when standard output is not a terminal.
 
     Pass numbers as numbers: a string that starts with a minus sign is marked as text in CSV.
-    Floats get three decimals in a table and up to six in CSV. None is an empty cell.
+    Floats get up to six decimals in CSV, and three in a table, or one in the column `coarse`.
+    None is an empty cell.
     """
     if not sys.stdout.isatty():
         rounded = ([round(float(c), 6) if isinstance(c, float) else c for c in row] for row in rows)
@@ -31,8 +35,9 @@ def print_rows(
         table.add_column(
             Text(printable(name)), justify="right" if numeric else "left", overflow="fold"
         )
+    decimals = [1 if name == coarse else 3 for name in header]
     for row in rows:
-        table.add_row(*(Text(_shown(cell)) for cell in row))
+        table.add_row(*(Text(_shown(cell, n)) for cell, n in zip(row, decimals, strict=True)))
     if title:
         console.print(Text(printable(title), style="bold"))
     console.print(table)
@@ -51,7 +56,7 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
-def _shown(cell: object) -> str:
+def _shown(cell: object, decimals: int) -> str:
     if isinstance(cell, float):
-        return f"{cell:.3f}"
+        return f"{cell:.{decimals}f}"
     return "" if cell is None else printable(str(cell))

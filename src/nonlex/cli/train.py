@@ -69,7 +69,7 @@ def _print_scores(scores: Sequence[Mapping[str, Any]]) -> None:
         (r["label"], r["events"], f1(r, "collar"), f1(r, "overlap"), r["auc"], r["eer"])
         for r in scores
     ]
-    print_rows(header, rows, "Cross-validated scores")
+    print_rows(header, rows, "Cross-validated scores", coarse="EER %")
 
 
 def run(args: argparse.Namespace) -> int:

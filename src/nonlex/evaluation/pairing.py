@@ -70,7 +70,10 @@ def pair_up(
             truth.recordings[name] = _with_speaker(name, reference, options)
     names = [n for n in sorted(truth.events) if partition in (None, truth.recordings[n].partition)]
     if partition and not names:
-        raise NonlexError(f"{reference} has no recording in the partition {partition!r}.")
+        raise NonlexError(
+            f"{reference} has no recording in the partition {partition!r}. "
+            f"Name partitions in {RECORDINGS_FILE}, or leave out --partition."
+        )
     if guess.complete and (absent := [name for name in names if name not in found]):
         notes.append(f"Scored as all missed, as the predictions lack them: {listed(absent)}.")
     pairs = [
