@@ -92,17 +92,18 @@ rule gmm_metrics:
 
 
 rule baseline:
-    """The challenge's linear SVM."""
+    """The challenge's linear SVM, for each label."""
     input:
-        truth=WORK / "gmm/{label}/truth.npz",
+        truths=expand(WORK / "gmm/{label}/truth.npz", label=plan.gmm_labels),
         matrix=WORK / "matrices/compare.npy",
     output:
-        rows=WORK / "rows/baseline/{label}.json",
+        rows=WORK / "rows/baseline.json",
     params:
+        labels=plan.gmm_labels,
         settings=plan.settings("baseline", "seed"),
         code=plan.code("baseline"),
     log:
-        LOGS / "baseline/{label}.log",
+        LOGS / "baseline.log",
     threads: 1
     resources:
         mem_mb=plan.scaled(1600, 10),
@@ -115,8 +116,8 @@ rule baseline:
 
 GMM_ROWS = [WORK / f"rows/gmm/{label}/{features}.json" for label, features in plan.gmm_sets()]
 # The baseline goes with the feature set that it is the baseline for.
-if "compare" in config["gmm"]["features"]:
-    GMM_ROWS += expand(WORK / "rows/baseline/{label}.json", label=plan.gmm_labels)
+if plan.gmm_labels and "compare" in config["gmm"]["features"]:
+    GMM_ROWS.append(rules.baseline.output.rows)
 
 
 rule gmm_tables:

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import json
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -29,12 +30,20 @@ def module_path(module: str) -> Path:
     return _SOURCE_ROOT.joinpath(*module.split(".")).with_suffix(".py")
 
 
+def _statements(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, without the expressions that make up most of a tree."""
+    yield node
+    for child in ast.iter_child_nodes(node):
+        if not isinstance(child, ast.expr):
+            yield from _statements(child)
+
+
 @cache
 def _parsed(path: Path) -> tuple[str, frozenset[Path]]:
     """A file's digest without comments, docstrings and layout, and the nonlex files it imports."""
     tree = ast.parse(path.read_bytes())
     modules = set()
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("nonlex"):
             names = ["__init__", *(alias.name for alias in node.names)]
             modules |= {str(node.module), *(f"{node.module}.{name}" for name in names)}

@@ -9,7 +9,8 @@ from scipy.ndimage import median_filter
 
 from nonlex.features.sets import SETS
 from nonlex.studies.jobs import read_json
-from nonlex.studies.krikke import baseline, fused, single
+from nonlex.studies.krikke import fused, single
+from nonlex.studies.krikke.baseline import baseline_row
 from nonlex.studies.krikke.frames import sounding, subsets, write_matrix, write_truth
 from nonlex.studies.krikke.matrices import load_subsets
 from nonlex.studies.krikke.mixtures import fit_points
@@ -90,10 +91,8 @@ def test_shuffled_labels_score_at_chance(index, cache, tmp_path):
         truth, [tmp_path / "4.json"], "filler", "mfcc", rows, components=[4], medians=[1], seed=0
     )
     assert read_json(rows)["grid"][0]["auc"] == pytest.approx(0.5, abs=0.06)
-    baseline.summarise(
-        truth, matrix, "filler", rows, c=0.1, garbage_share=0.05, max_frames=9999, seed=0
-    )
-    assert read_json(rows)["settings"][0]["auc"] == pytest.approx(0.5, abs=0.06)
+    row = baseline_row(truth, matrix, "filler", c=0.1, garbage_share=0.05, max_frames=9999, seed=0)
+    assert row["auc"] == pytest.approx(0.5, abs=0.06)
 
 
 def test_thin_grid_points_are_flagged_or_skipped(index, cache, tmp_path):

@@ -1,13 +1,10 @@
-from nonlex.studies.jobs import logged
-from nonlex.studies.krikke.baseline import summarise
+from nonlex.studies.jobs import logged, write_json
+from nonlex.studies.krikke.baseline import baseline_row
 
 with logged(snakemake.log[0]):
-    settings = snakemake.params.settings
-    summarise(
-        snakemake.input.truth,
-        snakemake.input.matrix,
-        snakemake.wildcards.label,
-        snakemake.output.rows,
-        seed=settings["seed"],
-        **settings["baseline"],
-    )
+    settings, matrix = snakemake.params.settings, snakemake.input.matrix
+    rows = [
+        baseline_row(truth, matrix, label, seed=settings["seed"], **settings["baseline"])
+        for truth, label in zip(snakemake.input.truths, snakemake.params.labels, strict=True)
+    ]
+    write_json(snakemake.output.rows, {"settings": rows})

@@ -76,6 +76,6 @@ def resampled_rocs(scores: Floats, truth: Array, units: Array, seed: int) -> Roc
     for own in classes:
         cells = units[own] * len(edges) + len(edges) - edges.searchsorted(scores[own], "right")
         counts = np.bincount(cells, minlength=n_units * len(edges)).reshape(n_units, -1)
-        above = np.pad(weights @ counts, ((0, 0), (1, 0))).cumsum(axis=1)
+        above = weights @ np.pad(counts, ((0, 0), (1, 0))).cumsum(axis=1, dtype=float)
         rates.append(above / np.where(above[:, -1:] > 0, above[:, -1:], np.nan))
     return Roc(*rates)

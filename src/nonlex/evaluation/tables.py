@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from nonlex.annotations.table import csv_text
 from nonlex.evaluation.latex import Column, latex_table
 from nonlex.files import atomic
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # By a column's name. A measure keeps its decimals even where all its values happen to be whole.
 _FORMATS = {
@@ -29,7 +31,7 @@ def number_format(name: str, values: Sequence[float]) -> str:
     return ".3f" if max(map(abs, values)) <= 1 else ".2f"
 
 
-def _cells(frame: pd.DataFrame) -> list[list[object]]:
+def _cells(frame: "pd.DataFrame") -> list[list[object]]:
     """Whole numbers as integers, and None for what is missing."""
     frame = frame.convert_dtypes().astype(object)
     return frame.where(frame.notna(), None).to_numpy().tolist()
@@ -61,7 +63,7 @@ def markdown_table(columns: Sequence[Column], caption: str) -> str:
     return f"{_markdown(caption)}\n\n{body}"
 
 
-def write_table(frame: pd.DataFrame, caption: str, stem: Path) -> None:
+def write_table(frame: "pd.DataFrame", caption: str, stem: Path) -> None:
     header, cells = list(frame.columns), _cells(frame)
     exact = [[round(c, 5) if isinstance(c, float) else c for c in row] for row in cells]
     columns = [_column(name, [row[i] for row in cells]) for i, name in enumerate(header)]

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import pandas as pd
-
 from nonlex.evaluation.tables import write_table
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import Row
@@ -86,6 +84,8 @@ def write(
     outputs: Sequence[str], index: Index, skipped: Sequence[str] = (), **rows: list[Row]
 ) -> None:
     """Write each named table beside `outputs`, as CSV, Markdown and LaTeX."""
+    import pandas as pd
+
     synthetic = index.corpus.synthetic
     for name, own in rows.items():
         frame = pd.DataFrame(own, columns=TABLES[name].columns.split())

@@ -4,22 +4,21 @@ import numpy as np
 
 from nonlex.features.sampling import draw
 from nonlex.models.linear import fit_linear_svm
-from nonlex.studies.jobs import write_json
+from nonlex.studies.jobs import Row
 from nonlex.studies.krikke.matrices import Subset, load_subsets
 from nonlex.studies.krikke.sweep import Scored, summary
 
 
-def summarise(
+def baseline_row(
     truth: str,
     matrix: str,
     label: str,
-    output: str,
     *,
     c: float,
     garbage_share: float,
     max_frames: int,
     seed: int,
-) -> None:
+) -> Row:
     odd, even, dev = load_subsets(truth).values()
     both = np.concatenate([odd.truth, even.truth])
     train = Subset(0, both, np.empty(0), np.empty(0))
@@ -32,4 +31,4 @@ def summarise(
         scores = np.concatenate([svm.score(block) for block in dev.blocks([matrix])])
         point = Scored({"dev": scores}, "linear SVM on compare: no components, no filter")
     row = {"label": label, "features": "baseline", "setting": "paper", "components": 0, "median": 1}
-    write_json(output, {"grid": [], "settings": [row | summary(point, dev, 1, seed)]})
+    return row | summary(point, dev, 1, seed)
