@@ -19,7 +19,7 @@ rule detector:
         LOGS / "detector/{family}.log",
     threads: 1
     resources:
-        mem_mb=plan.scaled(1800, 15),
+        mem_mb=plan.scaled(2000, 15),
         runtime=plan.scaled(20, 0.5),
     conda:
         ENV

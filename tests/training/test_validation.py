@@ -1,3 +1,4 @@
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +46,14 @@ def test_a_fold_is_scored_by_fits_and_rules_that_never_saw_it():
     for without, same in ((frozenset([0]), True), (frozenset([1]), False)):
         heads = honest.head("x", without), spoilt.head("x", without)
         assert (heads[0].calibration == heads[1].calibration) == same
+
+
+def test_a_finished_validation_frees_its_frames_at_once():
+    done = validation([example(name) for name in "abcd"], [])
+    done.head("x")
+    left = weakref.ref(done)
+    del done
+    assert left() is None
 
 
 def test_nothing_is_found_in_digital_silence():

@@ -81,17 +81,25 @@ class CrossValidation:
     ) -> None:
         self.examples, self._fold_of, self._choices = examples, fold_of, choices
         self.fitted = cache(learner)
-        self.head = cache(self._head)
-        self._scores = cache(self._score)
+        # Caching bound methods would make a cycle, which keeps the learner's frames in memory.
+        self._heads: dict[tuple[str, frozenset[int]], Head] = {}
+        self._scored: dict[tuple[Example, frozenset[int]], dict[str, Floats]] = {}
 
     def _fold(self, example: Example) -> frozenset[int]:
         return frozenset([self._fold_of[example.recording.unit]])
 
-    def _score(self, example: Example, without: frozenset[int]) -> dict[str, Floats]:
-        return self.fitted(without | self._fold(example)).scores(example)
+    def _scores(self, example: Example, without: frozenset[int]) -> dict[str, Floats]:
+        if (key := (example, without)) not in self._scored:
+            self._scored[key] = self.fitted(without | self._fold(example)).scores(example)
+        return self._scored[key]
 
-    def _head(self, label: str, without: frozenset[int] = frozenset()) -> Head:
+    def head(self, label: str, without: frozenset[int] = frozenset()) -> Head:
         """A head for which neither classifier nor tuning has seen the folds in `without`."""
+        if (key := (label, without)) not in self._heads:
+            self._heads[key] = self._tuned(label, without)
+        return self._heads[key]
+
+    def _tuned(self, label: str, without: frozenset[int]) -> Head:
         pool = [e for e in self.examples if label in e.labels and not self._fold(e) & without]
         random.Random(0).shuffle(pool)
         examples, n_frames, n_positive = [], 0, 0
