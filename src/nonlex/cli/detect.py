@@ -82,7 +82,6 @@ def _show(results: Sequence[Annotation], labels: Sequence[str], with_events: boo
         ["label", "events", "per minute"],
         [[label, counts[label], counts[label] / (minutes or 1)] for label in labels],
         f"{minutes:.1f} minutes in {counted(len(durations_s), 'recording')}",
-        coarse="per minute",
     )
 
 
