@@ -13,6 +13,7 @@ import numpy as np
 import platformdirs
 from numpy.lib.stride_tricks import sliding_window_view
 
+from nonlex import fingerprints
 from nonlex.arrays import Floats
 from nonlex.errors import NonlexError
 from nonlex.features.chain import Chain
@@ -101,7 +102,7 @@ def _graph(settings: Settings, folder: Path | None) -> bytes:
                 f"{folder} has no {WEIGHTS_FILE}. Download it from "
                 f"https://huggingface.co/{settings.model}, or name another folder."
             )
-        identity += [source.resolve(), source.stat().st_size, source.stat().st_mtime_ns]
+        identity += [source.resolve(), *fingerprints.of_state(source)]
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     path = platformdirs.user_cache_path("nonlex") / f"encoder-{_GRAPH_VERSION}-{key}.graph"
     with suppress(OSError):
