@@ -4,7 +4,7 @@ from snakemake.utils import min_version
 
 min_version("9.5")
 
-from nonlex.planning.plan import Plan, stopping_plainly
+from nonlex.studies.planning.plan import Plan, stopping_plainly
 
 
 # The defaults come first, so that the working folder's file need only hold what differs.
@@ -62,6 +62,6 @@ onerror:
 
 
 onsuccess:
-    from nonlex.report.headline import print_headline
+    from nonlex.studies.report.headline import print_headline
 
     print_headline(RESULTS / "report.html")

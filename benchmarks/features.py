@@ -16,9 +16,9 @@ from nonlex.annotations.formats import FORMATS, read_annotations, write_annotati
 from nonlex.audio.decode import read
 from nonlex.evaluation.events import count_events
 from nonlex.evaluation.frames import eer_and_auc, resampled_rocs
-from nonlex.evaluation.tables import write_table
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TRACKS, extract
+from nonlex.studies.table_formats import write_table
 
 
 def on_audio(duration_s):

@@ -1,5 +1,6 @@
-from nonlex.planning.provenance import versions
-from nonlex.report.page import template_fingerprint
+from nonlex.studies.planning.provenance import versions
+from nonlex.pages.page import template_fingerprint
+from nonlex.studies.report import TEMPLATES
 
 
 rule provenance:
@@ -46,7 +47,7 @@ rule report:
     params:
         settings=plan.settings("report"),
         code=plan.code("report"),
-        templates=template_fingerprint(),
+        templates=template_fingerprint(TEMPLATES),
     log:
         LOGS / "report.log",
     threads: 1

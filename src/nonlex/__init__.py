@@ -35,6 +35,8 @@ _HOMES = {
     "Event": "annotations.events",
     "NonlexError": "errors",
     "Stream": "detection.stream",
+    "annotate": "editing.annotate",
+    "cut": "editing.cut",
     "detect": "detection.detector",
     "load": "detection.detector",
     "read_annotations": "annotations.formats",

@@ -1,6 +1,6 @@
-from nonlex.planning.provenance import corpus_record
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import logged, write_json
+from nonlex.studies.planning.provenance import corpus_record
 
 with logged(snakemake.log[0]):
     record = {"corpus": corpus_record(Index.load(snakemake.input.index)), **snakemake.params.record}

@@ -1,7 +1,7 @@
 from pathlib import Path
 
-from nonlex.report.build import write_report
 from nonlex.studies.jobs import logged
+from nonlex.studies.report.build import write_report
 
 with logged(snakemake.log[0]):
     write_report(

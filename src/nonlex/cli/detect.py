@@ -88,7 +88,7 @@ def _show(results: Sequence[Annotation], labels: Sequence[str], with_events: boo
 def _page(annotation: Annotation, blocks: list[Any], detector: "Detector") -> str:
     import numpy as np
 
-    from nonlex.report.recording import recording_page
+    from nonlex.pages.recording import recording_page
 
     probabilities = np.concatenate([np.empty((0, len(detector.heads)), np.float32), *blocks])
     return recording_page(

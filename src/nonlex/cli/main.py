@@ -15,9 +15,14 @@ from nonlex.errors import NonlexError
 COMMANDS = {
     "detect": "find fillers, laughter and confirmations in recordings",
     "stream": "detect live, from a microphone, a file or standard input",
+    "cut": "take fillers out of a recording or a video",
+    "annotate": "put the sounds into a transcript or an annotation file",
+    "stats": "count the sounds by recording, speaker and label",
+    "review": "check events by ear, on a local page",
     "train": "fit a detector to your own labels",
     "evaluate": "score predicted events against a reference",
     "corpus": "check a corpus and summarise it",
+    "scan": "detect in an archive, on a cluster",
     "run": "run the papers' studies as a Snakemake workflow",
     "init": "write a commented config/config.yaml here",
 }
@@ -43,7 +48,7 @@ def _dispatch(argv: Sequence[str]) -> int:
     module = importlib.import_module(f"nonlex.cli.{name}")
     command = argparse.ArgumentParser(prog=f"nonlex {name}", description=module.__doc__)
     module.add_arguments(command)
-    if name == "run":
+    if name in ("run", "scan"):
         args, passed_on = command.parse_known_args(argv[1:])
         args.snakemake = passed_on
     else:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nonlex.evaluation.tables import write_table
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import Row
+from nonlex.studies.table_formats import write_table
 
 SYNTHETIC = "The audio is synthetic, so these figures say nothing about real speech."
 _SETTING = (

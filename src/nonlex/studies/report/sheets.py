@@ -3,9 +3,9 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-from nonlex.evaluation.tables import number_format
-from nonlex.report.page import without_folders
+from nonlex.pages.page import without_folders
 from nonlex.studies.jobs import Row
+from nonlex.studies.table_formats import number_format
 
 _MOST_ROWS = 400
 _HEADINGS = {

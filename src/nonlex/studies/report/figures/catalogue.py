@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from nonlex.report.figures import curves, studies
-from nonlex.report.figures.canvas import COLOURS, Layout, Panel, write_figure
-from nonlex.report.run import Run, grouped, having, where
 from nonlex.studies.jobs import Row
+from nonlex.studies.report.figures import curves, studies
+from nonlex.studies.report.figures.canvas import COLOURS, Layout, Panel, write_figure
+from nonlex.studies.report.run import Run, grouped, having, where
 
 MOST_PANELS = 12
 _BOXES = Layout(height=1.8, left=0.7)

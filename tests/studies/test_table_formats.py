@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from nonlex.evaluation.tables import write_table
+from nonlex.studies.table_formats import write_table
 from nonlex.studies.tables import TABLES
 
 NAMES = [

@@ -16,11 +16,11 @@ from nonlex import fingerprints
 from nonlex.errors import NonlexError
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import track_fingerprint
-from nonlex.planning.configuration import checked
-from nonlex.planning.origin import origin_of
-from nonlex.planning.results import ResultsFolder
 from nonlex.studies.brandt import design as brandt
 from nonlex.studies.krikke import design as krikke
+from nonlex.studies.planning.configuration import checked
+from nonlex.studies.planning.origin import origin_of
+from nonlex.studies.planning.results import ResultsFolder
 from nonlex.training.families import FAMILIES
 
 

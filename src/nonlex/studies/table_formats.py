@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nonlex.annotations.table import csv_text
-from nonlex.evaluation.latex import Column, latex_table
 from nonlex.files import atomic
+from nonlex.studies.latex import Column, latex_table
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,8 +6,8 @@ import pytest
 import soundfile
 from PIL import Image
 
-from nonlex.report import clips
-from nonlex.report.cards import outline
+from nonlex.pages import clips
+from nonlex.pages.cards import outline
 
 
 def content(uri):

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from nonlex.report import published
-from nonlex.report.run import Run, grouped, where
-from nonlex.report.sheets import Paper, Sheet, sheet
 from nonlex.studies.jobs import Row
+from nonlex.studies.report import published
+from nonlex.studies.report.run import Run, grouped, where
+from nonlex.studies.report.sheets import Paper, Sheet, sheet
 
 _SVC, _WOZ = "SVC", "KOMPASS WOZ1"
 # These name places on the author's machine, or addresses that may hold a password.

@@ -6,8 +6,9 @@ import pytest
 from bs4 import BeautifulSoup
 from PIL import Image
 
-from nonlex.report import gallery, page
-from nonlex.report.headline import print_headline
+from nonlex.pages import page
+from nonlex.studies.report import gallery
+from nonlex.studies.report.headline import print_headline
 
 
 def parsed(path):

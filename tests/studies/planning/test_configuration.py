@@ -7,9 +7,9 @@ import yaml
 from nonlex.cli.pipeline import ROOT
 from nonlex.errors import NonlexError
 from nonlex.features.tracks import TRACKS
-from nonlex.planning.configuration import checked
-from nonlex.planning.results import ResultsFolder
 from nonlex.studies.krikke.design import FEATURES
+from nonlex.studies.planning.configuration import checked
+from nonlex.studies.planning.results import ResultsFolder
 from nonlex.training.families import FAMILIES
 
 SCHEMA = ROOT / "workflow/schemas/config.schema.yaml"

@@ -12,8 +12,10 @@ from nonlex.wording import clock, counted
 _TEMPLATES = Path(__file__).with_name("templates")
 
 
-def template_fingerprint() -> str:
-    return fingerprints.of_value([fingerprints.of_file(p) for p in sorted(_TEMPLATES.iterdir())])
+def template_fingerprint(*folders: Path) -> str:
+    """A digest of the shared templates, and of those in `folders`."""
+    files = [file for folder in (_TEMPLATES, *folders) for file in sorted(folder.iterdir())]
+    return fingerprints.of_value([fingerprints.of_file(file) for file in files if file.is_file()])
 
 
 def data_uri(media_type: str, content: bytes) -> str:
@@ -29,9 +31,10 @@ def without_folders(name: str) -> str:
     return Path(name).name if Path(name).is_absolute() else name
 
 
-def render(template: str, values: Mapping[str, object]) -> str:
+def render(template: str, values: Mapping[str, object], *folders: Path) -> str:
+    """The page from a template, which is one of the shared ones or lies in one of `folders`."""
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
+        loader=jinja2.FileSystemLoader([*folders, _TEMPLATES]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

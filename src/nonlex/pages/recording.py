@@ -6,8 +6,8 @@ from itertools import accumulate, chain, takewhile, zip_longest
 from nonlex.annotations.events import Annotation, Event, in_order
 from nonlex.arrays import Floats
 from nonlex.features.grid import boundary_s
-from nonlex.report.cards import Card, card, context, outline, with_audio
-from nonlex.report.page import render
+from nonlex.pages.cards import Card, card, context, outline, with_audio
+from nonlex.pages.page import render
 
 # Together these keep the page under 25 MB.
 MOST_LISTED = 10_000

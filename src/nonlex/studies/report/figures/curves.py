@@ -7,8 +7,8 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from nonlex.arrays import Floats
-from nonlex.report.figures.canvas import COLOURS, DASHES, legend_below
 from nonlex.studies.jobs import Row
+from nonlex.studies.report.figures.canvas import COLOURS, DASHES, legend_below
 
 _DET_TICKS = (0.1, 1, 5, 20, 50, 80)
 _DIAGONAL = "#aab2bc"

@@ -3,7 +3,7 @@ import pytest
 import soundfile
 
 from nonlex.annotations.events import Annotation, Event
-from nonlex.report import recording
+from nonlex.pages import recording
 
 FITS = "() => document.documentElement.scrollWidth <= innerWidth"
 

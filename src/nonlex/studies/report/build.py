@@ -7,13 +7,14 @@ import yaml
 
 from nonlex.features.grid import HOP_S
 from nonlex.files import atomic
-from nonlex.report.contents import shareable, sheets
-from nonlex.report.figures.catalogue import write_figures
-from nonlex.report.gallery import gallery
-from nonlex.report.headline import answers, omissions, split_cautions
-from nonlex.report.page import render
-from nonlex.report.run import Run
+from nonlex.pages.page import render
 from nonlex.studies.comparison import FEWEST_GROUPS
+from nonlex.studies.report import TEMPLATES
+from nonlex.studies.report.contents import shareable, sheets
+from nonlex.studies.report.figures.catalogue import write_figures
+from nonlex.studies.report.gallery import gallery
+from nonlex.studies.report.headline import answers, omissions, split_cautions
+from nonlex.studies.report.run import Run
 from nonlex.studies.tables import SYNTHETIC
 
 
@@ -46,4 +47,4 @@ def write_report(
         "withheld": shown and not audio,
     }
     with atomic(page) as scratch:
-        scratch.write_text(render("report.html", values), encoding="utf-8")
+        scratch.write_text(render("report.html", values, TEMPLATES), encoding="utf-8")

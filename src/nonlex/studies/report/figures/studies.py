@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from nonlex.report import published
-from nonlex.report.figures.canvas import COLOURS, legend_below
-from nonlex.report.run import grouped
 from nonlex.studies.jobs import Row
+from nonlex.studies.report import published
+from nonlex.studies.report.figures.canvas import COLOURS, legend_below
+from nonlex.studies.report.run import grouped
 
 BLUE, RED = COLOURS[:2]
 

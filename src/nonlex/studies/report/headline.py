@@ -10,11 +10,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from nonlex.report.run import Run, grouped, having, table_rows, where
-from nonlex.report.sheets import Cell, cells
 from nonlex.studies.brandt.design import TEST_SETS
 from nonlex.studies.comparison import FEWEST_GROUPS
 from nonlex.studies.jobs import Row, read_json
+from nonlex.studies.report.run import Run, grouped, having, table_rows, where
+from nonlex.studies.report.sheets import Cell, cells
 from nonlex.studies.tables import SYNTHETIC
 from nonlex.wording import counted
 

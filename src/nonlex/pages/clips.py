@@ -12,7 +12,7 @@ from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
 from nonlex.features.grid import HOP, as_rows
 from nonlex.features.spectra import POWER_FLOOR, power, windows
-from nonlex.report.page import data_uri
+from nonlex.pages.page import data_uri
 
 _RANGE_DB = 60
 _FAINTEST_DB = -80

@@ -14,8 +14,8 @@ from nonlex.detection.detector import load
 from nonlex.detection.head import Head
 from nonlex.evaluation.events import match
 from nonlex.features.grid import UNSCORED, frame_truth, frames_within
-from nonlex.report.cards import Card, card, with_audio
-from nonlex.report.run import Run
+from nonlex.pages.cards import Card, card, with_audio
+from nonlex.studies.report.run import Run
 
 # Keeps the gallery under 15 MB, whatever the number of labels.
 MOST_CARDS = 160

@@ -12,12 +12,12 @@ from nonlex.detection.head import Head
 from nonlex.detection.rules import EventRules
 from nonlex.detection.smoothing import Smoothing
 from nonlex.models.linear import Linear
-from nonlex.report.build import write_report
 from nonlex.studies import tables
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import write_json
+from nonlex.studies.report.build import write_report
 
-CONFIG = Path(__file__).parents[2] / "config/config.yaml"
+CONFIG = Path(__file__).parents[3] / "config/config.yaml"
 MARKUP = "<img src=x onerror=alert(1)>$\\bad{$ 'q' {{7*7}}"
 CURVE = [[0, 0], [0.1, 0.8], [1, 1]]
 REFERENCE = [(1, 1.5), (3, 3.5), (5, 5.5), (7, 8)]

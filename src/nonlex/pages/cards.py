@@ -9,7 +9,7 @@ import numpy as np
 from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
 from nonlex.features.grid import boundary_s, frames_within
-from nonlex.report import clips
+from nonlex.pages import clips
 
 _CONTEXT_FRAMES = 100
 _MOST_FRAMES = 800
