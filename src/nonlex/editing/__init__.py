@@ -1,0 +1,1 @@
+"""Acting on events: edits, the media and timelines that follow from them, and transcripts."""
