@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack
 from itertools import chain
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import av
 import numpy as np
@@ -20,6 +20,10 @@ _OPTIONS = {
     "mpeg,mpegts,mxf,nistsphere,ogg,w64,wav,wv",
     "protocol_whitelist": "none",
 }
+# Older versions of PyAV refuse a file whose tags are not UTF-8, unless they are told otherwise.
+_LENIENT: dict[str, Any] = (
+    {"metadata_errors": "replace"} if hasattr(InputContainer, "metadata_errors") else {}
+)
 _XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x01\x03\x07\x0f](....)", re.DOTALL)
 _TAGS = (b"ID3", b"TAG", b"APETAGEX")
 _PIECE_FRAMES = 1 << 16
@@ -32,7 +36,7 @@ def open_source(file: BinaryIO, stack: ExitStack) -> Source:
     """Open the default sound track. Time 0 is where a player starts, be it picture or sound."""
     mp3_frames = _mp3_frame_count(file)
     try:
-        container = av.open(file, "r", container_options=_OPTIONS, metadata_errors="replace")
+        container = av.open(file, "r", container_options=_OPTIONS, **_LENIENT)
         stack.enter_context(container)
         if not container.streams.audio:
             raise NonlexError("The file has no sound track.")
