@@ -1,8 +1,10 @@
 """Short stretches of a recording, as sound and as a spectrogram that a page can hold."""
 
 import io
+import struct
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
@@ -46,8 +48,23 @@ def sound(samples: Floats) -> str:
     file = io.BytesIO()
     with av.open(file, "w", "mp3") as container:
         stream = container.add_stream("libmp3lame", RATE_HZ, _LAME, layout="mono")
-        container.mux([*stream.encode(frame), *stream.encode(None)])
+        packets = [*stream.encode(frame), *stream.encode(None)]
+        _state_whole_delay(packets[0])
+        container.mux(packets)
     return data_uri("audio/mpeg", file.getvalue())
+
+
+def _state_whole_delay(first: "av.Packet[Any]") -> None:
+    """Put all of the encoder's delay on the first packet, the only one that the muxer asks.
+
+    Below 32 kHz the delay is longer than a packet, and the FFmpeg in av 19 spreads it over two.
+    Players would then start 529 samples late. Releases of av without side data don't do that.
+    """
+    if hasattr(first, "get_sidedata") and isinstance(first.pts, int):
+        skip = first.get_sidedata("skip_samples")
+        if hasattr(skip, "update"):
+            skip.update(struct.pack("<IIBB", -first.pts, 0, 0, 0))
+            first.set_sidedata(skip)
 
 
 def spectrogram(samples: Floats) -> str:
