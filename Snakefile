@@ -21,6 +21,7 @@ with stopping_plainly():
 config.update(plan.config)
 
 RESULTS = plan.results.path
+logger.info(f"Results go to {RESULTS}.", extra={"results": RESULTS})
 WORK = RESULTS / "work"
 LOGS = RESULTS / "logs"
 INDEX = WORK / "index.json"
@@ -54,7 +55,7 @@ onstart:
     with stopping_plainly():
         plan.results.claim()
     for line in plan.skipped():
-        logger.warning(line)
+        logger.info(line)
 
 
 onerror:

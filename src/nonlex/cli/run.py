@@ -1,29 +1,24 @@
-"""Run the papers' studies here. Every argument goes to Snakemake: see `snakemake --help`."""
+"""Run the papers' studies here. Other arguments go to Snakemake: see `snakemake --help`."""
 
 import argparse
-import os
-import sys
 from pathlib import Path
 
-from nonlex.cli.pipeline import ROOT
+from nonlex.cli.pipeline import ROOT, add_snakemake_options, run_snakemake
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.allow_abbrev = False
+    add_snakemake_options(parser)
     parser.usage = (
         "nonlex run [--cores N] [--config corpus=NAME_OR_FOLDER] [other Snakemake arguments]"
     )
     parser.epilog = "Results go to results/. `nonlex init` writes the settings for you to edit."
 
 
-def _shipped(argument: str) -> str:
-    """The documented paths work in any folder: the package's copy stands in for a missing one."""
-    if argument in ("profiles/slurm", "config/paper.yaml") and not Path(argument).exists():
-        return str(ROOT / argument)
-    return argument
+def _print_headline(results: Path) -> None:
+    from nonlex.studies.report.headline import print_headline
+
+    print_headline(results / "report.html")
 
 
 def run(args: argparse.Namespace) -> int:
-    command = [sys.executable, "-m", "snakemake", "--snakefile", str(ROOT / "Snakefile")]
-    # Snakemake takes this process's place, so that signals reach it and no orphan is left.
-    os.execv(sys.executable, [*command, *map(_shipped, args.snakemake)])
+    return run_snakemake(ROOT / "Snakefile", args.snakemake, args.verbose, _print_headline)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nonlex.arrays import Floats
+from nonlex.arrays import Array, Floats
 from nonlex.features.sampling import rows_at
 
 # Gives the (frames, dimensions) pieces of the training data, anew on each call.
@@ -151,3 +151,13 @@ def fit_gmm(
     chosen = np.sort(rng.choice(n_frames, min(n_frames, _SEED_FRAMES), replace=False))
     gmm = initial(rows_at(blocks(), chosen), components, rng)
     return refined(gmm, blocks, n_frames, iterations, variance_floor * gmm.variances[0])
+
+
+def fit_pair(frames: Floats, truth: Array, seed: int) -> GmmPair:
+    """The `gmm` family's classifier: up to 64 components for each class."""
+
+    def mixture(own: Floats) -> Gmm:
+        # Neighbouring frames are nearly copies, so a component needs a few seconds of them.
+        return fit_gmm(lambda: [own], len(own), int(np.clip(len(own) // 300, 1, 64)), seed=seed)
+
+    return GmmPair(mixture(frames[truth == 1]), mixture(frames[truth == 0]))

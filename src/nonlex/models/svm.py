@@ -8,6 +8,7 @@ import numpy as np
 
 from nonlex.arrays import Array, Floats
 from nonlex.errors import NonlexError
+from nonlex.features.sampling import draw_balanced
 from nonlex.models.linear import scaling
 
 # C, and epsilon: the solver's stopping tolerance.
@@ -152,3 +153,9 @@ def fit_svm_grid(
     return Svm(
         projection, points[used], weights[used].astype(np.float32), bias.astype(np.float32), gamma
     )
+
+
+def fit_balanced(frames: Floats, truth: Array, seed: int) -> Svm:
+    """The `svm` family's classifier: Brandt et al.'s best setting for stacked MFCCs (Table 5)."""
+    rows = draw_balanced(truth, 4000, seed)
+    return fit_svm_grid(frames[rows], truth[rows], 0.005, [(1, 0.5)], variance=0.95).point(0)
