@@ -1,4 +1,6 @@
-"""Times and counts as people read them."""
+"""Times, counts and file names as people read them."""
+
+import os
 
 
 def clock(time_s: float, decimals: int = 2, *, aligned: bool = False) -> str:
@@ -11,3 +13,11 @@ def clock(time_s: float, decimals: int = 2, *, aligned: bool = False) -> str:
 
 def counted(count: float, noun: str) -> str:
     return f"{count:,.0f} {noun}{'' if count == 1 else 'es' if noun.endswith('s') else 's'}"
+
+
+def readable(name: str | os.PathLike[str]) -> str:
+    """A file name as valid text. Bytes that are not UTF-8 become %E9 and so on, and stay apart."""
+    text = os.fspath(name)
+    if text.isascii():
+        return text
+    return "".join(f"%{ord(c) & 255:02X}" if "\udc80" <= c <= "\udcff" else c for c in text)

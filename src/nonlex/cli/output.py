@@ -1,9 +1,62 @@
-"""Rows for people on a terminal, and for programs in a pipe."""
+"""Rows, notes and progress: for people on a terminal, and for programs in a pipe."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Protocol
 
 from nonlex.annotations.table import csv_text
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+
+class Advance(Protocol):
+    """Adds an amount of finished work to a bar, and may change its total or its title."""
+
+    def __call__(
+        self, amount: float = 1, /, *, total: float | None = None, title: str | None = None
+    ) -> None: ...
+
+
+@contextmanager
+def progress(title: str, total: float | Callable[[], float] | None = None) -> Iterator[Advance]:
+    """A bar on standard error while the block runs, if that is a terminal. Bars may nest.
+
+    A `total` of None is unknown. One that costs time to find can be a function.
+    """
+    if not sys.stderr.isatty():
+        yield lambda amount=1, /, *, total=None, title=None: None
+        return
+    bars = _bars()
+    with ExitStack() as stack:
+        if not bars.tasks:
+            stack.enter_context(bars)
+        task = bars.add_task(printable(title), total=None)
+        stack.callback(bars.remove_task, task)
+
+        def advance(
+            amount: float = 1, /, *, total: float | None = None, title: str | None = None
+        ) -> None:
+            bars.update(task, advance=amount, total=total, description=title and printable(title))
+
+        advance(0, total=total() if callable(total) else total)
+        yield advance
+
+
+@cache
+def _bars() -> "Progress":
+    from rich.console import Console
+    from rich.progress import Progress, TextColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        *Progress.get_default_columns()[1:],
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+    )
 
 
 def print_rows(
