@@ -11,7 +11,7 @@ from parselmouth.praat import call
 
 from nonlex.annotations.document import MAX_FILE_BYTES
 from nonlex.annotations.events import Annotation, Event
-from nonlex.annotations.formats import FORMATS, read_annotations, write_annotations
+from nonlex.annotations.formats import FORMATS, annotation_bytes, read_annotations, write_annotations
 from nonlex.errors import NonlexError
 
 AWKWARD = ["=1+1", "'=x", "-", "001", "NA", 'say "uh"', "a,b;c", "<b>&amp;", "a --> b", "item [1]"]
@@ -28,7 +28,7 @@ EVENTS = st.builds(
 
 def saved(folder, results, name):
     path = folder / f"talk{FORMATS[name].suffix}"
-    path.write_text(write_annotations(results, name), encoding="utf-8")
+    path.write_bytes(annotation_bytes(results, name, path))
     return path
 
 
@@ -138,7 +138,7 @@ def test_every_form_that_praat_saves_is_read(tmp_path, form):
 def test_elan_links_the_audio_and_stays_sound_xml(tmp_path):
     result = Annotation("a b", [Event(1, 2, "<x>\x1b")], audio=tmp_path / "a b.mp3")
     root = ElementTree.parse(saved(tmp_path, [result], "elan")).getroot()
-    assert root.find(".//MEDIA_DESCRIPTOR").get("MEDIA_URL") == result.audio.as_uri()
+    assert root.find(".//MEDIA_DESCRIPTOR").get("MEDIA_URL") == f"file://{result.audio}"
     assert root.findtext(".//ANNOTATION_VALUE") == "<x>\ufffd"
 
 
@@ -223,7 +223,7 @@ def test_a_file_cut_short_is_refused(tmp_path, name):
         ("a.json", '[{"start": 1, "end": [], "label": "x"}]', "event 1: the end is neither"),
         ("a.json", '{"title": "x"}', "event 1: an event needs"),
         ("a.eaf", "<html/>", "not a sound ELAN file"),
-        ("a.TextGrid", "", "Praat cannot read it"),
+        ("a.TextGrid", "", "line 1: .* ends too soon"),
         ("a.docx", "", "no annotation format"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from nonlex.annotations.events import Annotation, Event
-from nonlex.annotations.formats import FORMATS, write_annotations
+from nonlex.annotations.formats import FORMATS, annotation_bytes
 from nonlex.corpora.corpus import CorpusOptions, Recording
 from nonlex.corpora.read import inspect_corpus, read_corpus
 from nonlex.errors import NonlexError
@@ -27,8 +27,8 @@ def audio(path):
 
 def annotate(path, events, name="textgrid"):
     path.parent.mkdir(parents=True, exist_ok=True)
-    text = write_annotations([Annotation(path.name, events, 2)], name)
-    path.with_name(path.name + FORMATS[name].suffix).write_text(text, encoding="utf-8")
+    data = annotation_bytes([Annotation(path.name, events, 2)], name)
+    path.with_name(path.name + FORMATS[name].suffix).write_bytes(data)
 
 
 def tables(folder, recordings=RECORDINGS, events=EVENTS):

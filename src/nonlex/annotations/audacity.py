@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nonlex.annotations.document import Document, Entry, read_text, seconds
 from nonlex.annotations.events import Annotation
-from nonlex.annotations.tiers import captions, split_channel
+from nonlex.annotations.tiers import captions, unqualified
 
 
 def read(path: Path) -> Document:
@@ -22,8 +22,8 @@ def read(path: Path) -> Document:
             hint = " If this is a table with a header, name it .tsv." if row == 1 else ""
             document.reject(f"line {row}", f"{error}{hint}")
         else:
-            text, channel = split_channel(text.strip())
-            document.add(Entry(*times, text, f"line {row}", channel=channel))
+            text, channel, speaker = unqualified(text.strip())
+            document.add(Entry(*times, text, f"line {row}", channel=channel, speaker=speaker))
     return document
 
 
@@ -36,5 +36,5 @@ def _fields(line: str) -> list[str]:
     return line.split(maxsplit=2)
 
 
-def write(results: Sequence[Annotation]) -> str:
+def write(results: Sequence[Annotation], path: Path | None) -> str:
     return "".join(f"{start:.6f}\t{end:.6f}\t{text}\n" for start, end, text in captions(results))

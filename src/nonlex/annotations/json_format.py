@@ -1,4 +1,4 @@
-"""JSON: a list of recordings with their events. The lines of `nonlex stream` are read too."""
+"""JSON, as a list of recordings with their events, and JSON Lines, with one event to a line."""
 
 import json
 import re
@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from nonlex.annotations.csv_format import channel_number
-from nonlex.annotations.document import Document, Entry, number, read_text, seconds
+from nonlex.annotations.document import Document, number, read_text
+from nonlex.annotations.event_table import COLUMNS, add_rows, columns, description
 from nonlex.annotations.events import Annotation
+from nonlex.annotations.table import tabulated
 from nonlex.errors import NonlexError
 
 _SPACE = re.compile(r"\s*")
+_encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
 
 
 def read(path: Path) -> Document:
@@ -23,20 +25,24 @@ def read(path: Path) -> Document:
         items = list(_items(text))
     except (json.JSONDecodeError, RecursionError) as error:
         raise NonlexError(f"{path} is not valid JSON ({error}). Correct it.") from error
+    rows: dict[str, dict[str, str]] = {}
     for index, item in enumerate(items, 1):
-        if not isinstance(item, dict) or not isinstance(item.get("events"), list):
-            _add(document, item, {}, f"event {index}")
-            continue
-        try:
-            duration = _cell(item, "duration_s")
-            name = _cell(item, "recording") or None
-            document.durations[name] = number(duration, "duration") if duration else None
-        except ValueError as error:
-            document.reject(f"recording {index}", error)
-        for position, event in enumerate(item["events"], 1):
-            _add(document, event, item, f"recording {index}, event {position}")
-    if not document.durations and not any(entry.recording for entry in document.entries):
-        document.durations[None] = None
+        events, shared = {f"event {index}": item}, {}
+        if isinstance(item, dict) and isinstance(item.get("events"), list):
+            place, shared = f"recording {index}", _cells(item)
+            events = {f"{place}, event {n}": event for n, event in enumerate(item["events"], 1)}
+            _declare(document, item, place)
+        for place, event in events.items():
+            if not isinstance(event, dict) or not event.get("label"):
+                document.reject(place, 'an event needs "start", "end" and "label". Add them.')
+            elif odd := [k for k in COLUMNS if not isinstance(event.get(k), str | None)]:
+                document.reject(place, f"the {odd[0]} is neither a number nor text. Correct it.")
+            else:
+                rows[place] = shared | _cells(event)
+    header = list(dict.fromkeys(key for cells in rows.values() for key in cells))
+    cells = [(0, [own.get(key, "") for key in header]) for own in rows.values()]
+    if rows or not document.durations:
+        add_rows(document, tabulated(header, cells, COLUMNS, str(path)), list(rows))
     return document
 
 
@@ -49,59 +55,42 @@ def _items(text: str) -> Iterator[Any]:
         yield from value if isinstance(value, list) else [value]
 
 
-def _cell(item: dict[str, Any], key: str) -> str:
-    value = item.get(key)
-    if not isinstance(value, str | None):
-        raise ValueError(f"the {key} is neither a number nor text. Correct it.")
-    return (value or "").strip()
+def _cells(item: dict[str, Any]) -> dict[str, str]:
+    return {key: value.strip() for key, value in item.items() if isinstance(value, str) and value}
 
 
-def _add(document: Document, event: object, recording: dict[str, Any], place: str) -> None:
+def _declare(document: Document, recording: dict[str, Any], place: str) -> None:
+    own = _cells(recording)
+    table = tabulated(list(own), [(0, list(own.values()))], COLUMNS, f"{document.path}, {place}")
+    named = Document(document.path)
+    add_rows(named, table, [place])
     try:
-        if not isinstance(event, dict) or not _cell(event, "label"):
-            raise ValueError('an event needs "start", "end" and "label". Add them.')
-        score = _cell(event, "score")
-        entry = Entry(
-            seconds(_cell(event, "start"), "start"),
-            seconds(_cell(event, "end"), "end"),
-            _cell(event, "label"),
-            place,
-            _cell(event, "recording") or _cell(recording, "recording") or None,
-            number(score, "score") if score else None,
-            channel_number(_cell(event, "channel") or _cell(recording, "channel")),
-        )
+        duration = number(own["duration_s"], "duration") if "duration_s" in own else None
     except ValueError as error:
         document.reject(place, error)
     else:
-        document.add(entry)
+        document.durations |= dict.fromkeys(named.durations, duration)
+    if isinstance(labels := recording.get("labels"), list):
+        document.labels |= dict.fromkeys(label for label in labels if isinstance(label, str))
 
 
-def write(results: Sequence[Annotation]) -> str:
+def _objects(results: Sequence[Annotation]) -> Iterator[dict[str, Any]]:
+    table = columns(results)
+    return (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
+
+
+def write(results: Sequence[Annotation], path: Path | None) -> str:
     """One event to a line, so that the file can be read and compared by eye."""
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
     recordings = []
     for result in results:
-        head = {
-            "recording": result.recording,
-            "channel": result.channel,
-            "duration_s": _rounded(result.duration_s),
-            "labels": list(result.labels),
-        }
         events = ",".join(
             "\n    "
-            + encode(
-                {
-                    "start": _rounded(event.start),
-                    "end": _rounded(event.end),
-                    "label": event.label,
-                    "score": _rounded(event.score),
-                }
-            )
-            for event in result.events
+            + _encode({k: v for k, v in event.items() if k not in ("recording", "channel")})
+            for event in _objects([result])
         )
-        recordings.append(f'\n  {encode(head)[:-1]}, "events": [{events}\n  ]}}')
+        recordings.append(f'\n  {_encode(description(result))[:-1]}, "events": [{events}\n  ]}}')
     return f"[{','.join(recordings)}\n]\n"
 
 
-def _rounded(value: float | None) -> float | None:
-    return None if value is None else round(float(value), 6)
+def write_lines(results: Sequence[Annotation], path: Path | None) -> str:
+    return "".join(f"{_encode(event)}\n" for event in _objects(results))

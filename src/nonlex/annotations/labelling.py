@@ -2,13 +2,13 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from nonlex.annotations.document import Document, Entry, listed
-from nonlex.annotations.events import IGNORE, Event
+from nonlex.annotations.events import IGNORE, MAIN_LABELS, Event
 from nonlex.errors import NonlexError
 
-_ALWAYS_LABELS = ("filler", "laughter", "confirmation")
 _PUNCTUATION = " .,;:!?"
 
 
@@ -18,15 +18,17 @@ def folded(text: str) -> str:
 
 
 class Labeller:
-    """Applies the user's choices to file after file, and counts what they leave out.
+    """The user's choice of tiers and labels, with a count of what it has left out so far.
 
-    With neither `spellings` nor `labels`, every text is a label.
+    `tiers` are names, or patterns such as `*-words`. With neither `spellings` nor `labels`, every
+    text is a label.
     """
 
     def __init__(
         self, tiers: Sequence[str] = (), spellings: Sequence[str] = (), labels: Sequence[str] = ()
     ) -> None:
         self.listed = tuple(dict.fromkeys(map(folded, labels)))
+        self._choices = spellings, labels
         self.unmapped: Counter[str] = Counter()
         self._tiers = {folded(tier) for tier in tiers}
         self._tiers_seen: dict[str, None] = {}
@@ -34,12 +36,19 @@ class Labeller:
         self._points = 0
         self._labels = _parse_spellings(spellings)
         self._open = not (spellings or labels)
-        for label in (*(self.listed or _ALWAYS_LABELS), *self._labels.values(), IGNORE):
+        for label in (*(self.listed or MAIN_LABELS), *self._labels.values(), IGNORE):
             self._labels.setdefault(label, label)
         self._cache: dict[str, str | None] = {}
 
     def picks(self, tier: str | None) -> bool:
-        return not self._tiers or tier is None or folded(tier) in self._tiers
+        return not self._tiers or tier is None or any(_fits(tier, t) for t in self._tiers)
+
+    def for_all_tiers(self) -> "Labeller":
+        return Labeller((), *self._choices)
+
+    def spells(self, texts: Iterable[str]) -> bool:
+        """Whether any of the texts is a label that is known by name."""
+        return any(self.label(text) in self._labels for text in texts)
 
     def chosen(self, document: Document) -> dict[str, str | None]:
         """The file's chosen tiers, with their speakers."""
@@ -58,17 +67,17 @@ class Labeller:
         for entry in document.entries:
             if entry.tier in skipped:
                 self._unpicked[entry.tier or ""] += 1
-            elif (label := self._label(entry.text)) is None:
+            elif (label := self.label(entry.text)) is None:
                 self.unmapped[folded(entry.text)] += 1
             elif entry.end == entry.start:
                 self._points += 1
             else:
-                yield entry, Event(entry.start, entry.end, label, entry.score)
+                yield entry, Event(entry.start, entry.end, label, entry.score, entry.speaker)
 
     def problems(self) -> list[str]:
         """Chosen tiers that no file had: most likely misspelt."""
         seen = ", ".join(map(repr, self._tiers_seen)) or "none"
-        unknown = self._tiers - set(map(folded, self._tiers_seen))
+        unknown = [t for t in self._tiers if not any(_fits(name, t) for name in self._tiers_seen)]
         return [f"No file has a tier {tier!r}. The tiers are: {seen}." for tier in sorted(unknown)]
 
     def notes(self) -> list[str]:
@@ -82,7 +91,8 @@ class Labeller:
             notes.append(f"Left out, as points with no duration: {self._points}.")
         return notes
 
-    def _label(self, text: str) -> str | None:
+    def label(self, text: str) -> str | None:
+        """The label that a text spells, if any."""
         if text not in self._cache:
             key = folded(text)
             if key not in self._labels:
@@ -92,6 +102,11 @@ class Labeller:
                 label = None
             self._cache[text] = label or (key if self._open and key else None)
         return self._cache[text]
+
+
+def _fits(tier: str, wanted: str) -> bool:
+    # A name may itself hold brackets or a star.
+    return folded(tier) == wanted or fnmatchcase(folded(tier), wanted)
 
 
 def _parse_spellings(items: Sequence[str]) -> dict[str, str]:

@@ -1,4 +1,7 @@
-"""NIST's RTTM. Labels stand in the speaker field, where diarisation tools look for them."""
+"""NIST's RTTM. Labels stand in the speaker field, where diarisation tools look for them.
+
+An event's speaker is then written in the orthography field, which SPEAKER lines do not use.
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -23,7 +26,7 @@ def read(path: Path) -> Document:
                 document.reject(f"line {row}", error)
     # The field is compulsory, so a file that says 1 throughout says nothing about channels.
     if not any(entry.channel for entry in document.entries):
-        document.entries = [Entry(*entry[:6]) for entry in document.entries]
+        document.entries = [entry._replace(channel=None) for entry in document.entries]
     if not document.entries:
         document.durations[None] = None
     return document
@@ -35,23 +38,28 @@ def _entry(fields: list[str], place: str) -> Entry:
         raise ValueError(f"{fields[0]!r} is no RTTM type. Start the line with SPEAKER.")
     if not 8 <= len(fields) <= 10:
         raise ValueError(f"there are {len(fields)} fields, not 10. Names cannot hold spaces.")
-    start = number(fields[3], "start")
-    scored = len(fields) > 8 and fields[8].upper() != _NONE
+    # A star marks a time as an estimate.
+    start, duration = number(fields[3].rstrip("*"), "start"), fields[4].rstrip("*")
+    score, speaker = (
+        cell if cell.upper() != _NONE else None
+        for cell in ([*fields, _NONE][8], fields[5 if kind == "SPEAKER" else 7])
+    )
     return Entry(
         start,
-        round(start + number(fields[4], "duration"), 9),
+        round(start + number(duration, "duration"), 9),
         fields[_TEXT_FIELD[kind]] if kind in _TEXT_FIELD else IGNORE,
         place,
         fields[1],
-        number(fields[8], "confidence") if scored else None,
+        number(score.rstrip("*"), "confidence") if score else None,
         max(0, int(fields[2]) - 1) if fields[2].isdecimal() else None,
+        speaker=speaker,
     )
 
 
-def write(results: Sequence[Annotation]) -> str:
+def write(results: Sequence[Annotation], path: Path | None) -> str:
     return "".join(
         f"SPEAKER {_word(result.recording)} {(result.channel or 0) + 1} {decimal(event.start)} "
-        f"{decimal(event.duration)} {_NONE} {_NONE} {_word(event.label)} "
+        f"{decimal(event.duration)} {_word(event.speaker or _NONE)} {_NONE} {_word(event.label)} "
         f"{_NONE if event.score is None else decimal(event.score)} {_NONE}\n"
         for result in results
         for event in result.events

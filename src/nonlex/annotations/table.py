@@ -8,23 +8,24 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from nonlex.annotations.document import read_text
+from nonlex.annotations.document import read_bytes, read_text
 from nonlex.errors import NonlexError
 
 _DELIMITERS = ",;\t|"
 _HEADER_WITHIN_ROWS = 50
+_MAX_PARQUET_ROWS = 2_000_000
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 
 
 def as_text(cell: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would run. `read_table` takes it off."""
+    """The cell with an apostrophe first if a spreadsheet would run it. Reading takes that off."""
     return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]], delimiter: str = ",") -> str:
     """CSV in which every string stays text. Numbers are written as they are, None as nothing."""
     text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
+    writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
     writer.writerow(map(as_text, header))
     writer.writerows([_written(cell) for cell in row] for row in rows)
     return text.getvalue()
@@ -37,59 +38,116 @@ def _written(cell: object) -> object:
 
 @dataclass(frozen=True)
 class Table:
-    """Each row is its number, as a spreadsheet shows it, and its cells by column name."""
+    """The rows of a table, each as its number in a spreadsheet and its cells by column name.
+
+    `headings` says how each known column was headed. `others` has the further columns, by their
+    headings as typed, with a cell for each row.
+    """
 
     headings: dict[str, str]
     rows: list[tuple[int, dict[str, str]]]
+    others: dict[str, list[str]]
     problems: list[str]
 
 
 def heading_key(heading: str) -> str:
-    """`Start (s)`, `start_s` and ` START-S ` are one heading."""
+    """A heading's plain form: `Start (s)`, `start_s` and ` START-S ` are one."""
     return "_".join(re.findall(r"[^\W_]+", heading.lower()))
 
 
 def read_table(path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]) -> Table:
-    """Read the known columns of the table whose header has all the `required` ones.
+    """The table, in text or Parquet, whose header has all the `required` columns.
 
     `columns` gives the headings that each column may have, the preferred one first.
     """
+    if path.suffix.lower() == ".parquet":
+        return _read_parquet(path, columns, required)
     text = read_text(path)
+    problems: list[str] = []
     try:
-        number, typed, delimiter, records = _find_header(path, text, columns, required)
-        header = list(map(heading_key, typed))
-        places = _places(header, columns)
-        for place in places.values():
-            if header.count(header[place]) > 1:
-                raise NonlexError(
-                    f"{path}, row {number}: two columns are headed {header[place]!r}. Rename one."
-                )
-        table = Table({name: header[place] for name, place in places.items()}, [], [])
-        key, width = places[required[0]], len(header)
-        first = typed[key].strip().lower()
-        for number, record in records:
-            if not (joined := "".join(record).strip()):
-                continue
-            if "\n" in joined and _swallows_rows(record, delimiter, width):
-                table.problems.append(
-                    f"{path}, row {number}: a quotation mark is left open, and takes in the rows "
-                    "below. Close or remove it."
-                )
-                continue
-            if "".join(record[width:]).strip():
-                table.problems.append(
-                    f"{path}, row {number}: there are {len(record)} cells under {width} headings. "
-                    "Put quotes around a cell that holds the separator, or use decimal points."
-                )
-                continue
-            record += [""] * (width - len(record))
-            # Tables that were joined repeat their header.
-            if record[key].strip().lower() != first or list(map(heading_key, record)) != header:
-                cells = {name: _as_typed(record[place]) for name, place in places.items()}
-                table.rows.append((number, cells))
+        number, header, delimiter, records = _find_header(path, text, columns, required)
+        rows = list(_whole_rows(records, header, delimiter, path, problems))
     except csv.Error as error:
         raise NonlexError(f"{path}: not a table ({error}). Check its quotation marks.") from error
+    table = tabulated(header, rows, columns, f"{path}, row {number}")
+    table.problems.extend(problems)
     return table
+
+
+def tabulated(
+    header: Sequence[str],
+    rows: Sequence[tuple[int, Sequence[str]]],
+    columns: Mapping[str, Sequence[str]],
+    place: str,
+) -> Table:
+    """The table that has these numbered rows. `place` is that of the header, for a message."""
+    keys = list(map(heading_key, header))
+    found = {name: [keys.index(h) for h in known if h in keys] for name, known in columns.items()}
+    places = {name: indices[0] for name, indices in found.items() if indices}
+    for index in places.values():
+        if keys.count(keys[index]) > 1:
+            raise NonlexError(f"{place}: two columns are headed {keys[index]!r}. Rename one.")
+    return Table(
+        {name: keys[index] for name, index in places.items()},
+        [(n, {name: cells[index] for name, index in places.items()}) for n, cells in rows],
+        {
+            _as_typed(heading): [cells[index] for _, cells in rows]
+            for index, heading in enumerate(header)
+            if index not in places.values()
+        },
+        [],
+    )
+
+
+def _read_parquet(
+    path: Path, columns: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        file = pq.ParquetFile(pa.BufferReader(read_bytes(path)))
+        if file.metadata.num_rows > _MAX_PARQUET_ROWS:
+            raise NonlexError(f"{path} is over the limit of {_MAX_PARQUET_ROWS:,} rows. Split it.")
+        stored = file.read(use_threads=False)
+        values = [column.to_pylist() for column in stored.columns]
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise NonlexError(f"{path} is not a sound Parquet file ({error}).") from error
+    if missing := _missing(stored.column_names, columns, required):
+        raise _no_column(path, missing, required)
+    # pandas stores a missing number as NaN, which differs from itself.
+    cells = [["" if v is None or v != v else str(v).strip() for v in own] for own in values]
+    rows = list(enumerate(zip(*cells, strict=True), 1))
+    return tabulated(stored.column_names, rows, columns, str(path))
+
+
+def _whole_rows(
+    records: Iterable[tuple[int, list[str]]],
+    header: list[str],
+    delimiter: str,
+    path: Path,
+    problems: list[str],
+) -> Iterator[tuple[int, list[str]]]:
+    """The records that are rows, each as wide as the header. Broken ones go to `problems`."""
+    width, headings = len(header), [_as_typed(cell).lower() for cell in header]
+    for number, record in records:
+        if not (joined := "".join(record).strip()):
+            continue
+        if "\n" in joined and _swallows_rows(record, delimiter, width):
+            problems.append(
+                f"{path}, row {number}: a quotation mark is left open, and takes in the rows "
+                "below. Close or remove it."
+            )
+        elif "".join(record[width:]).strip():
+            problems.append(
+                f"{path}, row {number}: there are {len(record)} cells under {width} headings. "
+                "Put quotes around a cell that holds the separator, or use decimal points."
+            )
+        else:
+            cells = [*map(_as_typed, record[:width]), *[""] * (width - len(record))]
+            # Tables that were joined repeat their header.
+            if cells[0].lower() != headings[0] or list(map(str.lower, cells)) != headings:
+                yield number, cells
 
 
 def _swallows_rows(record: list[str], delimiter: str, width: int) -> bool:
@@ -102,12 +160,18 @@ def _as_typed(cell: str) -> str:
     return (cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell).strip()
 
 
-def _places(header: list[str], columns: Mapping[str, Sequence[str]]) -> dict[str, int]:
-    found = {
-        name: [header.index(heading) for heading in headings if heading in header]
-        for name, headings in columns.items()
-    }
-    return {name: places[0] for name, places in found.items() if places}
+def _missing(
+    header: Sequence[str], columns: Mapping[str, Sequence[str]], required: Sequence[str]
+) -> list[str]:
+    keys = set(map(heading_key, header))
+    return [name for name in required if keys.isdisjoint(columns[name])]
+
+
+def _no_column(path: Path, missing: Sequence[str], required: Sequence[str]) -> NonlexError:
+    return NonlexError(
+        f"{path}: no column is headed {' or '.join(map(repr, missing))}. "
+        f"Give the table a header row with {', '.join(required)}."
+    )
 
 
 def _find_header(
@@ -119,12 +183,7 @@ def _find_header(
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         records = enumerate(reader, 1)
         for number, record in islice(records, _HEADER_WITHIN_ROWS):
-            header = [heading_key(cell) for cell in record]
-            missing = [name for name in required if not set(columns[name]) & set(header)]
-            if not missing:
+            if not (missing := _missing(record, columns, required)):
                 return number, record, delimiter, records
             fewest_missing = min(fewest_missing, missing, key=len)
-    raise NonlexError(
-        f"{path}: no column is headed {' or '.join(map(repr, fewest_missing))}. "
-        f"Give the table a header row with {', '.join(required)}."
-    )
+    raise _no_column(path, fewest_missing, required)

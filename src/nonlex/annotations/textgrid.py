@@ -1,73 +1,221 @@
-"""Praat TextGrids."""
+"""Praat's TextGrids."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from praatio.utilities import textgrid_io
-
-from nonlex.annotations.document import Document, Entry, check_file, read_text
+from nonlex.annotations.document import Document, Entry, TextFile, number, read_bytes
 from nonlex.annotations.events import Annotation
-from nonlex.annotations.tiers import split_channel, tiers
+from nonlex.annotations.tiers import tiers, unqualified
 from nonlex.errors import NonlexError
 
-# praatio writes smaller times with an exponent, and cannot read those back.
-_DIGITS = 4
+# praatio, which many people use, cannot read the exponent that smaller times would get.
+DIGITS = 4
+# Praat's manual: the values are quoted texts, flags and free-standing numbers. All else is comment.
+_TOKEN = re.compile(
+    r'"(?P<text>[^"]*(?:""[^"]*)*)"|(?P<number>[-+]?\.?\d[^\s"!]*)|(?P<flag><\w+>)'
+    r'|(?P<open>")|!.*|\[[^\]\n]*\]|[^\s"=]+'
+)
+
+
+@dataclass
+class _Tier:
+    """An item is an interval's start, end and text, or a point's time and text."""
+
+    kind: str
+    name: str
+    start: float
+    end: float
+    items: list[tuple[tuple[float, ...], str]] = field(default_factory=list)
+
+
+@dataclass
+class TextGrid:
+    """A whole TextGrid, which can take further tiers and be saved again.
+
+    It is parsed here because the libraries lose annotations. Praat drops an interval that starts
+    where another does, and praatio those of a file cut short or after a label that holds a keyword.
+    """
+
+    start: float
+    end: float
+    tiers: list[_Tier] = field(default_factory=list)
+    saved_as: TextFile = field(default_factory=lambda: TextFile(""))
+
+    @classmethod
+    def read(cls, path: Path) -> "TextGrid":
+        file = _text_file(path)
+        values = _Values(path, file.text)
+        chronological = values.text().startswith("Praat chronological")
+        if not chronological and not (kind := values.text()).startswith("TextGrid"):
+            raise NonlexError(f"{path} holds a {kind}. Save a TextGrid in its place.")
+        grid = cls(values.number(), values.number(), saved_as=file)
+        for _ in range(values.count() if chronological or values.flag() != "<absent>" else 0):
+            tier = _Tier(values.text(), values.text(), values.number(), values.number())
+            if tier.kind not in ("IntervalTier", "TextTier"):
+                raise values.error(f"a tier's class is {tier.kind!r}")
+            grid.tiers.append(tier)
+            if not chronological:
+                tier.items = [values.item(tier) for _ in range(values.count())]
+        while values.remain():
+            if not chronological or not 0 < (index := values.count()) <= len(grid.tiers):
+                raise values.error("it has more in it than its sizes say")
+            grid.tiers[index - 1].items.append(values.item(grid.tiers[index - 1]))
+        return grid
+
+    def document(self, path: Path) -> Document:
+        document = Document(path, durations={None: self.end}, tiers={})
+        for tier in self.tiers:
+            _, channel, speaker = unqualified(tier.name)
+            document.tiers = (document.tiers or {}) | {tier.name: speaker}
+            for index, (times, text) in enumerate(tier.items, 1):
+                if text := text.strip():
+                    kind = "interval" if len(times) == 2 else "point"
+                    place = f"tier {tier.name!r}, {kind} {index}"
+                    document.add(
+                        Entry(
+                            times[0],
+                            times[-1],
+                            text,
+                            place,
+                            None,
+                            None,
+                            channel,
+                            tier.name,
+                            speaker,
+                        )
+                    )
+        return document
+
+    def add(self, results: Sequence[Annotation]) -> None:
+        """Add tiers after those that are there."""
+        for name, events in tiers(results, DIGITS, {tier.name for tier in self.tiers}).items():
+            tier, time = _Tier("IntervalTier", name, self.start, self.end), self.start
+            for event in events:
+                start, end = max(event.start, self.start), min(event.end, self.end)
+                tier.items += [((time, start), ""), ((start, end), event.label)]
+                time = end
+            tier.items.append(((time, self.end), ""))
+            tier.items = [item for item in tier.items if item[0][0] < item[0][1]]
+            self.tiers.append(tier)
+
+    def remove(self, names: Sequence[str]) -> None:
+        self.tiers = [tier for tier in self.tiers if tier.name not in names]
+
+    def text(self) -> str:
+        """The long form, as Praat writes it."""
+        lines = ['File type = "ooTextFile"', 'Object class = "TextGrid"', ""]
+        lines += [f"xmin = {_time(self.start)} ", f"xmax = {_time(self.end)} ", "tiers? <exists> "]
+        lines += [f"size = {len(self.tiers)} ", "item []: "]
+        for position, tier in enumerate(self.tiers, 1):
+            items, keys, key = _LONG_FORM[tier.kind]
+            lines += [
+                f"    item [{position}]:",
+                f'        class = "{tier.kind}" ',
+                f"        name = {_quoted(tier.name)} ",
+                f"        xmin = {_time(tier.start)} ",
+                f"        xmax = {_time(tier.end)} ",
+                f"        {items}: size = {len(tier.items)} ",
+            ]
+            for index, (times, text) in enumerate(tier.items, 1):
+                lines.append(f"        {items} [{index}]:")
+                lines += [
+                    f"            {k} = {_time(t)} " for k, t in zip(keys, times, strict=True)
+                ]
+                lines.append(f"            {key} = {_quoted(text)} ")
+        return "\n".join(lines) + "\n"
+
+    def saved(self) -> bytes:
+        return self.saved_as.saved(self.text())
+
+
+_LONG_FORM = {
+    "IntervalTier": ("intervals", ("xmin", "xmax"), "text"),
+    "TextTier": ("points", ("number",), "mark"),
+}
+
+
+def _time(value: float) -> str:
+    return repr(float(value)).removesuffix(".0")
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"'
+
+
+class _Values:
+    """The values of one of Praat's text files, in order."""
+
+    def __init__(self, path: Path, text: str) -> None:
+        self._path, self._text, self._position = path, text, 0
+        self._tokens: Iterator[re.Match[str]] = (t for t in _TOKEN.finditer(text) if t.lastgroup)
+        self._next = next(self._tokens, None)
+
+    def error(self, cause: str) -> NonlexError:
+        line = self._text.count("\n", 0, self._position) + 1
+        return NonlexError(
+            f"{self._path}, line {line}: not a sound TextGrid, as {cause}. Correct it, or save it "
+            "again in Praat."
+        )
+
+    def remain(self) -> bool:
+        return self._next is not None
+
+    def _take(self, kind: str) -> str:
+        token, self._next = self._next, next(self._tokens, None)
+        self._position = token.start() if token else len(self._text)
+        if token is None or token.lastgroup != kind:
+            raise self.error(f"a {kind} should come here" if token else "it ends too soon")
+        return token[kind]
+
+    def text(self) -> str:
+        return self._take("text").replace('""', '"')
+
+    def flag(self) -> str:
+        return self._take("flag")
+
+    def number(self) -> float:
+        typed = self._take("number")
+        try:
+            return number(typed, "value")
+        except ValueError:
+            raise self.error(f"{typed!r} is no number") from None
+
+    def count(self) -> int:
+        return int(self.number())
+
+    def item(self, tier: _Tier) -> tuple[tuple[float, ...], str]:
+        times = (self.number(), self.number()) if tier.kind == "IntervalTier" else (self.number(),)
+        return times, self.text()
+
+
+def _text_file(path: Path) -> TextFile:
+    """Praat turns its binary form into text."""
+    if not (data := read_bytes(path)).startswith(b"ooBinaryFile"):
+        return TextFile.read(path)
+    import parselmouth
+
+    with TemporaryDirectory() as folder:
+        copy = Path(folder, "copy.TextGrid")
+        copy.write_bytes(data)
+        try:
+            parselmouth.read(str(copy)).save_as_short_text_file(str(copy))
+        except parselmouth.PraatError as error:
+            cause = str(error).splitlines()[0]
+            raise NonlexError(f"{path}: Praat cannot read it. {cause} Save it again.") from error
+        return TextFile.read(copy)
 
 
 def read(path: Path) -> Document:
-    grid = textgrid_io.parseTextgridStr(_as_praat_writes_it(path), includeEmptyIntervals=True)
-    document = Document(path, durations={None: float(grid["xmax"])})
-    document.tiers = dict.fromkeys(tier["name"] for tier in grid["tiers"])
-    for tier in grid["tiers"]:
-        name = tier["name"]
-        channel = split_channel(name)[1]
-        for index, (*times, text) in enumerate(tier["entries"], 1):
-            if text:
-                place = f"tier {name!r}, {'interval' if len(times) == 2 else 'point'} {index}"
-                start, end = float(times[0]), float(times[-1])
-                document.add(Entry(start, end, text, place, channel=channel, tier=name))
-    return document
+    return TextGrid.read(path).document(path)
 
 
-def _as_praat_writes_it(path: Path) -> str:
-    """Praat reads every form of TextGrid and notices a broken one, where praatio would drop its
-    last intervals. But Praat hands intervals over only one slow call at a time.
-    """
-    import parselmouth
-
-    check_file(path)
-    try:
-        grid = parselmouth.read(str(path))
-    except parselmouth.PraatError as error:
-        cause = str(error).splitlines()[0] if path.stat().st_size else "It is empty."
-        raise NonlexError(f"{path}: Praat cannot read it. {cause} Save it again.") from error
-    if not isinstance(grid, parselmouth.TextGrid):
-        raise NonlexError(f"{path} holds a {grid.class_name}. Save a TextGrid in its place.")
-    with TemporaryDirectory() as folder:
-        copy = Path(folder, "copy.TextGrid")
-        grid.save_as_short_text_file(str(copy))
-        # This header keeps praatio from guessing the form by the labels' text.
-        return read_text(copy).replace("ooTextFile", "ooTextFile short", 1)
-
-
-def write(results: Sequence[Annotation]) -> str:
-    laid_out = tiers(results, _DIGITS)
-    end = max(
-        10**-_DIGITS,
-        *(float(result.duration_s or 0) for result in results),
-        *(events[-1].end for events in laid_out.values() if events),
-    )
-    span = {"xmin": 0.0, "xmax": end}
-    grid = [
-        {
-            "class": "IntervalTier",
-            "name": name,
-            "entries": [(event.start, event.end, event.label) for event in events],
-            **span,
-        }
-        for name, events in laid_out.items()
-    ]
-    return textgrid_io.getTextgridAsStr(
-        {**span, "tiers": grid}, "long_textgrid", includeBlankSpaces=True
-    )
+def write(results: Sequence[Annotation], path: Path | None) -> str:
+    ends = [event.end for events in tiers(results, DIGITS).values() for event in events]
+    grid = TextGrid(0, max(10**-DIGITS, *(float(r.duration_s or 0) for r in results), *ends))
+    grid.add(results)
+    if not grid.tiers:
+        grid.add([Annotation("", (), labels=["events"])])
+    return grid.text()

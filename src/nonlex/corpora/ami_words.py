@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree import ElementTree
 
-from nonlex.annotations.document import check_file, number
+from nonlex.annotations.document import number, read_bytes
 from nonlex.annotations.events import IGNORE, Event
 from nonlex.errors import NonlexError
 
@@ -19,7 +19,7 @@ _BEFORE_LAUGH_S, _AFTER_LAUGH_S = 0.5, 1.5
 
 
 def parse_xml(path: Path) -> ElementTree.Element:
-    check_file(path)
+    read_bytes(path)
     try:
         return ElementTree.parse(path).getroot()
     except ElementTree.ParseError as error:

@@ -8,7 +8,7 @@ from nonlex.annotations.document import Document
 from nonlex.annotations.events import Event
 from nonlex.annotations.formats import read_document
 from nonlex.annotations.labelling import Labeller
-from nonlex.annotations.names import NameIndex
+from nonlex.annotations.pairing import NameIndex
 from nonlex.corpora.corpus import Recording
 from nonlex.corpora.speakers import SpeakerRule
 from nonlex.errors import NonlexError

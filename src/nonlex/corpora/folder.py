@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from nonlex.annotations.document import Document, listed
+from nonlex.annotations.event_table import without_audio_suffix
 from nonlex.annotations.formats import BY_SUFFIX
 from nonlex.annotations.labelling import folded
-from nonlex.annotations.names import NameIndex, without_audio_suffix
+from nonlex.annotations.pairing import NameIndex
 from nonlex.audio.find import AUDIO_SUFFIXES, files_under
 from nonlex.corpora.corpus import Recording
 from nonlex.corpora.draft import Draft

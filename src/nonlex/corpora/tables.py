@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PureWindowsPath
 
-from nonlex.annotations.csv_format import channel_number
 from nonlex.annotations.document import decimal
+from nonlex.annotations.event_table import channel_number
 from nonlex.annotations.table import csv_text, read_table
 from nonlex.corpora.corpus import EVENTS_FILE, RECORDINGS_FILE, Recording
 from nonlex.corpora.draft import Draft

@@ -9,7 +9,7 @@ from nonlex.annotations.document import Document, listed, refuse
 from nonlex.annotations.events import IGNORE, Event
 from nonlex.annotations.formats import BY_SUFFIX, read_document
 from nonlex.annotations.labelling import Labeller
-from nonlex.annotations.names import NameIndex
+from nonlex.annotations.pairing import NameIndex
 from nonlex.audio.find import AUDIO_SUFFIXES, files_under
 from nonlex.corpora.corpus import EVENTS_FILE, RECORDINGS_FILE, CorpusOptions, Recording
 from nonlex.corpora.folder import LOOSE_SUFFIXES, file_name

@@ -1,6 +1,7 @@
 """WebVTT: one cue for each event."""
 
 import html
+import json
 import re
 from collections.abc import Sequence
 from itertools import groupby
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from nonlex.annotations.document import Document, Entry, read_text, seconds
 from nonlex.annotations.events import Annotation
-from nonlex.annotations.tiers import captions, split_channel
+from nonlex.annotations.tiers import captions, unqualified
 from nonlex.errors import NonlexError
 
 _TAG = re.compile(r"<[^<>]*>")
@@ -29,22 +30,25 @@ def read(path: Path) -> Document:
             row, timing = block[first]
             start, _, rest = timing.partition("-->")
             payload = " ".join(line for _, line in block[first + 1 : last])
-            label, channel = split_channel(html.unescape(_TAG.sub("", payload)).strip())
+            label, channel, speaker = unqualified(html.unescape(_TAG.sub("", payload)).strip())
             try:
                 times = seconds(start.strip(), "start"), seconds([*rest.split(), ""][0], "end")
             except ValueError as error:
                 document.reject(f"line {row}", error)
             else:
-                document.add(Entry(*times, label, f"line {row}", channel=channel))
+                document.add(Entry(*times, label, f"line {row}", channel=channel, speaker=speaker))
     return document
 
 
-def write(results: Sequence[Annotation]) -> str:
+def write(results: Sequence[Annotation], path: Path | None) -> str:
     cues = (
         f"\n{_clock(start)} --> {_clock(end)}\n{html.escape(text, quote=False)}\n"
         for start, end, text in captions(results)
     )
-    return "WEBVTT\n" + "".join(cues)
+    # A note ends at an arrow.
+    made_by = json.dumps(results[0].provenance).replace(">", "\\u003e")
+    note = f"\nNOTE nonlex {made_by}\n" if results[0].provenance else ""
+    return "WEBVTT\n" + note + "".join(cues)
 
 
 def _clock(time_s: float) -> str:
