@@ -18,8 +18,8 @@ import nonlex
 from nonlex.audio import RATE_HZ, decode
 from nonlex.corpora.read import read_corpus
 from nonlex.detection.head import Head
-from nonlex.detection.smoothing import Smoothing
-from nonlex.detection.voting import VoteRules
+from nonlex.detection.head import Smoothing
+from nonlex.detection.rules import VoteRules
 from nonlex.evaluation.events import Counts, count_events
 from nonlex.features.grid import frame_truth
 from nonlex.features.sets import SETS

@@ -16,9 +16,8 @@ from nonlex.audio import feed
 from nonlex.cli.main import main
 from nonlex.cli.stream_view import level_line
 from nonlex.detection.detector import Detector
-from nonlex.detection.head import Calibration, Head
+from nonlex.detection.head import Calibration, Head, Smoothing
 from nonlex.detection.rules import EventRules
-from nonlex.detection.smoothing import Smoothing
 from nonlex.models.linear import Linear
 
 # The second burst lasts to the end of the audio, so its event is pending until the stream closes.

@@ -6,10 +6,8 @@ import pytest
 from nonlex.audio import decode
 from nonlex.corpora.read import read_corpus
 from nonlex.detection.detector import Detector
-from nonlex.detection.head import Calibration, Head
-from nonlex.detection.rules import EventRules
-from nonlex.detection.smoothing import Smoothing
-from nonlex.detection.voting import VoteRules
+from nonlex.detection.head import Calibration, Head, Smoothing
+from nonlex.detection.rules import EventRules, VoteRules
 from nonlex.features.grid import frame_truth
 from nonlex.features.sampling import draw_balanced
 from nonlex.features.sets import SETS

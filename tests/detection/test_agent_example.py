@@ -6,7 +6,7 @@ import numpy as np
 import soundfile
 
 from nonlex.audio import decode
-from nonlex.detection.voting import VoteRules
+from nonlex.detection.rules import VoteRules
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "agent.py"
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nonlex.detection.smoothing import Smoothing
+from nonlex.detection.head import Smoothing
 from nonlex.features.sliding import Sliding, joined
 
 

@@ -7,9 +7,8 @@ import soxr
 
 from nonlex.annotations.events import Event
 from nonlex.detection.detector import Detector
-from nonlex.detection.head import Calibration, Head
+from nonlex.detection.head import Calibration, Head, Smoothing
 from nonlex.detection.rules import EventRules
-from nonlex.detection.smoothing import Smoothing
 from nonlex.errors import NonlexError
 from nonlex.models.linear import Linear
 

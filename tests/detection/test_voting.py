@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 from nonlex.audio import decode
 from nonlex.corpora.read import read_corpus
-from nonlex.detection.smoothing import Smoothing
-from nonlex.detection.voting import VoteRules, VoteTracker, segment_spans
+from nonlex.detection.head import Smoothing
+from nonlex.detection.rules import VoteRules, VoteTracker, segment_spans
 from nonlex.features.cache import Cache
 from nonlex.features.grid import frame_count
 from nonlex.fingerprints import of_file

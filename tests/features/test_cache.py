@@ -5,20 +5,15 @@ import pandas as pd
 import pytest
 import soundfile
 
-from nonlex.features.cache import Cache, Source
+from nonlex.features.cache import AudioFile, Cache
 from nonlex.features.tracks import extract
-from nonlex.fingerprints import of_file
-
-
-def source_of(path, channel):
-    return Source(path, channel, of_file(path))
 
 
 @pytest.fixture
 def source(tmp_path):
     samples = np.random.default_rng(0).normal(0, 0.1, (35 * 16_000, 2))
     soundfile.write(tmp_path / "a.wav", samples, 16_000, "FLOAT")
-    return source_of(tmp_path / "a.wav", channel=1)
+    return AudioFile.of(tmp_path / "a.wav", channel=1)
 
 
 def test_a_track_is_extracted_once_and_is_plain_parquet(tmp_path, source):
@@ -32,10 +27,10 @@ def test_a_track_is_extracted_once_and_is_plain_parquet(tmp_path, source):
 
 def test_the_address_is_content_channel_and_own_settings(tmp_path, source):
     path = Cache(tmp_path).path(source, "mfcc")
-    copy = source_of(shutil.copy(source.path, tmp_path / "b.wav"), channel=1)
+    copy = AudioFile.of(shutil.copy(source.path, tmp_path / "b.wav"), channel=1)
     assert Cache(tmp_path, {"pitch": {"floor_hz": 60}}).path(copy, "mfcc") == path
     assert Cache(tmp_path, {"mfcc": {"bands": 20}}).path(source, "mfcc") != path
-    assert Cache(tmp_path).path(source_of(source.path, channel=0), "mfcc") != path
+    assert Cache(tmp_path).path(AudioFile.of(source.path, channel=0), "mfcc") != path
 
 
 @pytest.mark.parametrize(

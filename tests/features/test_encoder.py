@@ -3,8 +3,8 @@ import pytest
 from safetensors.numpy import save_file
 
 from nonlex.errors import NonlexError
-from nonlex.features import encoder, encoder_weights
-from nonlex.features.encoder import Settings, load_encoder, log_mel
+from nonlex.features import encoder
+from nonlex.features.encoder import Encoder, load_encoder, log_mel
 
 
 @pytest.fixture(scope="module")
@@ -27,10 +27,8 @@ def cache(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def folder():
-    settings = Settings()
-    return encoder_weights.download(
-        settings.model, settings.revision, "model.safetensors", ""
-    ).parent
+    settings = Encoder()
+    return encoder.download(settings.model, settings.revision, "model.safetensors", "").parent
 
 
 def forbid_downloads(monkeypatch):
@@ -52,7 +50,7 @@ def test_log_mel_is_whispers_apart_from_level(rows, need_module):
 @pytest.mark.parametrize("model", ["openai/whisper-tiny", "openai/whisper-base"])
 def test_frames_match_transformers(model, rows, need_module):
     torch, transformers = need_module("torch"), need_module("transformers")
-    peer = transformers.WhisperModel.from_pretrained(model, revision=Settings(model).revision)
+    peer = transformers.WhisperModel.from_pretrained(model, revision=Encoder(model).revision)
     peer = peer.encoder
     # transformers insists on 30 s of input unless its table of positions is cut.
     peer.config.max_source_positions = len(rows)
@@ -63,9 +61,9 @@ def test_frames_match_transformers(model, rows, need_module):
     layers = [states.hidden_states[n][0] for n in (2, 3)]
     expected = np.hstack([torch.nn.functional.layer_norm(x, x.shape[1:]) for x in layers])
 
-    exact = load_encoder(Settings(model, quantise=False))(rows)
+    exact = load_encoder(Encoder(model, quantise=False))(rows)
     np.testing.assert_allclose(exact, expected, atol=2e-3)
-    rounded = load_encoder(Settings(model))(rows)
+    rounded = load_encoder(Encoder(model))(rows)
     assert 0 < np.linalg.norm(rounded - expected) < 0.08 * np.linalg.norm(expected)
 
 
@@ -75,45 +73,45 @@ def test_gain_changes_nothing(rows):
 
 @pytest.mark.parametrize("count", [1, 2, 50])
 def test_silence_gives_one_finite_frame_per_row(count):
-    frames = load_encoder(Settings())(np.zeros((count, 320), np.float32))
+    frames = load_encoder(Encoder())(np.zeros((count, 320), np.float32))
     assert frames.shape == (count, 768)
     assert np.isfinite(frames).all()
 
 
 def test_a_cached_graph_needs_no_hub(cache, rows, monkeypatch):
-    first = load_encoder(Settings())(rows)
+    first = load_encoder(Encoder())(rows)
     encoder._load.cache_clear()
     forbid_downloads(monkeypatch)
-    np.testing.assert_array_equal(load_encoder(Settings())(rows), first)
+    np.testing.assert_array_equal(load_encoder(Encoder())(rows), first)
 
 
 def test_a_damaged_graph_is_rebuilt(cache):
-    load_encoder(Settings())
+    load_encoder(Encoder())
     (path,) = cache.iterdir()
     whole = path.read_bytes()
     path.write_bytes(whole[:-9000] + bytes(4000) + whole[-5000:])
     encoder._load.cache_clear()
-    load_encoder(Settings())
+    load_encoder(Encoder())
     assert path.read_bytes() == whole
 
 
 def test_a_folder_stands_in_for_the_hub(cache, folder, rows, monkeypatch):
-    expected = load_encoder(Settings())(rows)
+    expected = load_encoder(Encoder())(rows)
     forbid_downloads(monkeypatch)
-    np.testing.assert_array_equal(load_encoder(Settings(folder=str(folder)))(rows), expected)
+    np.testing.assert_array_equal(load_encoder(Encoder(folder=str(folder)))(rows), expected)
     monkeypatch.setenv("NONLEX_WEIGHTS", str(folder))
     with pytest.raises(NonlexError, match="other weights than openai/whisper-base"):
-        load_encoder(Settings("openai/whisper-base"))
+        load_encoder(Encoder("openai/whisper-base"))
 
 
 def test_no_connection_names_the_ways_out(cache, monkeypatch):
     forbid_downloads(monkeypatch)
-    with pytest.raises(NonlexError, match=r"Cannot download .*NONLEX_WEIGHTS.*light"):
-        load_encoder(Settings())
+    with pytest.raises(NonlexError, match=r"Cannot download .*NONLEX_WEIGHTS.*default"):
+        load_encoder(Encoder())
 
 
 def test_a_wrong_folder_is_explained(cache, tmp_path):
-    settings = Settings(folder=str(tmp_path))
+    settings = Encoder(folder=str(tmp_path))
     with pytest.raises(NonlexError, match=r"has no model\.safetensors"):
         load_encoder(settings)
     (tmp_path / "model.safetensors").write_text("not weights")
@@ -135,13 +133,13 @@ def test_a_wrong_folder_is_explained(cache, tmp_path):
 )
 def test_bad_settings_are_explained(settings, message):
     with pytest.raises(NonlexError, match=message):
-        load_encoder(Settings(**settings))
+        load_encoder(Encoder(**settings))
 
 
 def test_a_stream_uses_the_windows_of_a_file(rows):
     # With a window that ends where a stream's does, the last step before that end is the same.
-    settings = Settings(window=(10, 40, 5))
-    whole, live = (encoder.stage(settings, live).push(rows, last=True) for live in (False, True))
+    settings = Encoder(window=(10, 40, 5))
+    whole, live = (settings.stage(live).push(rows, last=True) for live in (False, True))
     assert live.shape == whole.shape
     for end in (40, 80, 120):
         np.testing.assert_array_equal(live[end - 5 : end], whole[end - 5 : end])

@@ -9,7 +9,7 @@ from nonlex.features.tracks import TRACKS, extract
 
 RATE = 16_000
 NOISE = np.random.default_rng(0).normal(0, 0.1, 7 * RATE).astype(np.float32)
-PAPER_TRACKS = [name for name in TRACKS if name != "encoder"]
+PAPER_TRACKS = [name for name in TRACKS if TRACKS[name].stride == 1]
 
 
 def vowel(pitch_hz, formants_hz=(700, 1200, 2600, 3500, 4500), seconds=1.0):

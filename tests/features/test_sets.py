@@ -24,7 +24,7 @@ FRAMES = np.random.default_rng(0).normal(size=(60, 3))
 @pytest.fixture(scope="module")
 def tracks(small_corpus):
     samples = read(min(small_corpus.glob("audio/*.wav")))
-    return {name: extract(name, samples) for name in TRACKS if name != "encoder"}
+    return {name: extract(name, samples) for name in TRACKS if TRACKS[name].stride == 1}
 
 
 @pytest.mark.parametrize(("name", "size"), SIZES.items())

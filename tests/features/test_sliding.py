@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nonlex.features.sliding import BLOCK_ROWS, NO_ROWS, Abreast, Sliding, joined, spread
+from nonlex.features.sliding import BLOCK_ROWS, NO_ROWS, Aligner, Sliding, joined, spread
 
 SIZES = st.lists(st.integers(0, 4) | st.integers(0, 3 * BLOCK_ROWS), max_size=8)
 REACH = st.integers(0, 9)
@@ -66,11 +66,11 @@ def test_a_row_comes_out_as_soon_as_its_context_is_there():
     assert stage.push(NO_ROWS, last=True).tolist() == [2, 3]
 
 
-def test_abreast_waits_for_the_slowest():
-    abreast = Abreast(2)
+def test_aligner_waits_for_the_slowest():
+    aligner = Aligner(2)
 
     def push(*pieces):
-        return [ready.tolist() for ready in abreast.push([np.array(p) for p in pieces])]
+        return [ready.tolist() for ready in aligner.push([np.array(p) for p in pieces])]
 
     assert push([1, 2, 3], []) == [[], []]
     assert push([], [7, 8]) == [[1, 2], [7, 8]]

@@ -25,14 +25,14 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "-m",
         "--model",
         default="default",
-        help="default (most accurate), light (no download), or a model file",
+        help="a model file (default: the bundled model)",
     )
     parser.add_argument(
         "--labels",
         action="append",
         default=[],
         metavar="LABEL,...",
-        help="find only these labels",
+        help="find only these labels; the bundled model also has cough, breath and speech",
     )
     parser.add_argument(
         "--threshold",
@@ -44,7 +44,7 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--weights",
         metavar="FOLDER",
-        help="a folder with the encoder's model.safetensors, instead of the download",
+        help="for a model on Whisper: a folder with model.safetensors, instead of the download",
     )
 
 
@@ -54,7 +54,9 @@ def chosen_detector(args: argparse.Namespace) -> "Detector":
     thresholds = dict(args.threshold or ())
     detector = load(args.model)
     # A model's own label may hold a comma.
-    given = ([text] if folded(text) in detector.labels else text.split(",") for text in args.labels)
+    given = (
+        [text] if folded(text) in detector.all_labels else text.split(",") for text in args.labels
+    )
     detector = detector.select([folded(label) for labels in given for label in labels])
     if "" in thresholds:
         thresholds = dict.fromkeys(detector.labels, thresholds.pop("")) | thresholds

@@ -34,7 +34,9 @@ class Lines:
 
     def events(self, events: Iterable[Event]) -> None:
         for event in events:
-            print(json.dumps(asdict(event)), flush=True)
+            print(
+                json.dumps({k: v for k, v in asdict(event).items() if k != "speaker"}), flush=True
+            )
 
     def note(self, text: str) -> None:
         print_note(text)

@@ -1,155 +1,101 @@
-"""The one path from samples to events. Detection in a file is a stream with large pieces."""
+"""Live detection: one stream of audio, or many that are computed together."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from functools import partial
+from typing import TYPE_CHECKING, Generic, TypeVar, cast
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from nonlex.annotations.events import Event
-from nonlex.arrays import Array, Floats
-from nonlex.audio import RATE_HZ
-from nonlex.audio.intake import Intake
-from nonlex.detection.head import Head
-from nonlex.detection.rules import EventTracker
-from nonlex.detection.scoring import Scorer
-from nonlex.detection.voting import VoteRules, VoteTracker
+from nonlex.arrays import Floats
+from nonlex.audio.intake import Intake as _Old
+from nonlex.detection.rules import OnsetRule, Report
+from nonlex.detection.scoring import Pipeline, run
+from nonlex.detection.scoring import ScoreSink as ScoreSink  # SHIM
 from nonlex.errors import NonlexError
-from nonlex.features.extractors.audible import has_sound
-from nonlex.features.grid import HOP, Rows
-from nonlex.features.sets import FeatureSet
-from nonlex.features.sliding import NO_ROWS, Abreast, Sliding
-from nonlex.features.tracks import TRACKS, Extractor, TrackSettings
-from nonlex.threads import one_blas_thread
+from nonlex.features.sets import SETS
+from nonlex.features.tracks import TRACKS, base_tracks
 
-# Receives the (frames, labels) probabilities as they become final.
-ScoreSink = Callable[[Floats], None]
+if TYPE_CHECKING:
+    from nonlex.detection.detector import Detector
 
-# A float32 matrix product's last digits depend on how many rows it has, and so on the chunking.
-_SCORE_DECIMALS = 3
+Piece = ArrayLike | bytes | bytearray | memoryview
+# Events, or with onsets any report.
+R = TypeVar("R", bound=Report)
 
 
-class _Follower:
-    """Follows one label, from raw scores to events."""
+class Intake:  # SHIM
+    def __init__(self, rate_hz, sample_format, channels):
+        self._old, self._taken_s = _Old(rate_hz, 1e9), 0.0
 
-    def __init__(self, head: Head, settings: TrackSettings) -> None:
-        smoothing = head.smoothing
-        self._smoother = Sliding(head.probabilities, before=smoothing.before, after=smoothing.after)
-        self._abreast = Abreast(3)
-        self._tracker: EventTracker | VoteTracker
-        self._segmenter = None
-        if isinstance(head.rules, VoteRules):
-            self._tracker = VoteTracker(head.label, head.rules)
-            self._segmenter = Extractor("vad", settings)
-        else:
-            self._tracker = EventTracker(head.label, head.rules)
+    elapsed_s = property(lambda self: self._old.elapsed_s)
+    waiting_s = property(lambda self: self._old.elapsed_s - self._taken_s)
 
-    def push(
-        self, scores: Floats, samples: Floats, audible: Array, last: bool
-    ) -> tuple[Floats, list[Event]]:
-        segments = self._segmenter.push(samples, last)[:, 0] if self._segmenter else audible
-        pieces = [self._smoother.push(scores, last), audible, segments]
-        probabilities, audible, segments = (p.ravel() for p in self._abreast.push(pieces))
-        probabilities = probabilities * audible
-        if not len(probabilities) and not last:
-            return probabilities, []
-        if isinstance(self._tracker, VoteTracker):
-            return probabilities, self._tracker.push(probabilities, segments)
-        return probabilities, self._tracker.push(probabilities, last)
+    def feed(self, piece):
+        self._old.push(piece)
+
+    def take(self):
+        self._taken_s = self.elapsed_s
+        return self._old._release()
+
+    def close(self):
+        return self._old.close()
 
 
-class _Passage:
-    """Detection on unbroken 16 kHz audio that begins `start_s` seconds into a stream."""
-
-    def __init__(
-        self,
-        features: FeatureSet,
-        heads: Sequence[Head],
-        settings: TrackSettings,
-        live: bool,
-        on_scores: ScoreSink | None,
-        start_s: float,
-    ) -> None:
-        self.start_s = start_s
-        self._rows = Rows(HOP)
-        self._scorer = Scorer(features, [head.classifier for head in heads], settings, live)
-        self._followers = [_Follower(head, settings) for head in heads]
-        self._columns = Abreast(len(heads))
-        self._on_scores = on_scores
-        self._n_samples = 0
-        self._skipped = 0
-        self._started = False
-
-    @one_blas_thread()
-    def push(self, samples: Floats, last: bool) -> list[Event]:
-        self._n_samples += len(samples)
-        rows = self._rows.push(samples, last)
-        audible = has_sound(rows)
-        if not self._started:
-            # Leading silence is passed over, so that it cannot move any window over the speech.
-            self._started = bool(audible.any())
-            silent = int(audible.argmax()) if self._started else len(rows)
-            self._skipped += silent
-            rows, audible = rows[silent:], audible[silent:]
-            if self._on_scores and silent:
-                self._on_scores(np.zeros((silent, len(self._followers)), np.float32))
-        if not self._started or not (len(rows) or last):
-            return []
-        samples = rows.ravel()
-        scores = self._scorer.push(samples, last)
-        columns, events = [], []
-        for i, follower in enumerate(self._followers):
-            own = scores[:, i] if len(scores) else NO_ROWS
-            probabilities, found = follower.push(own, samples, audible, last)
-            columns.append(probabilities)
-            events += found
-        if self._on_scores and len((ready := self._columns.push(columns))[0]):
-            self._on_scores(np.column_stack(ready))
-        return sorted(map(self._placed, events))
-
-    def _placed(self, event: Event) -> Event:
-        shift_s = self._skipped * HOP / RATE_HZ
-        end_s = min(event.end + shift_s, self._n_samples * 1000 // RATE_HZ / 1000)
-        return Event(
-            round(self.start_s + event.start + shift_s, 3),
-            round(self.start_s + end_s, 3),
-            event.label,
-            event.score and round(event.score, _SCORE_DECIMALS),
-        )
-
-
-class Stream:
+class Stream(Generic[R]):
     """Detection on audio that arrives piece by piece. Times count from the first sample."""
 
     def __init__(
         self,
-        features: FeatureSet,
-        heads: Sequence[Head],
-        settings: TrackSettings,
-        *,
+        detector: "Detector",
         rate_hz: float,
-        live: bool,
-        on_scores: ScoreSink | None = None,
+        sample_format: str,
+        channels: int,
+        onsets: OnsetRule | None,
     ) -> None:
-        step_s = max(TRACKS[name].step_s for name in features.tracks)
-        self._new_intake = partial(Intake, rate_hz, step_s)
-        self._new_passage = partial(_Passage, features, heads, settings, live, on_scores)
-        self._intake, self._passage = self._new_intake(), self._new_passage(0.0)
+        names = base_tracks(SETS[detector.features].tracks, detector.network)
+        if whole := [name for name in names if not TRACKS[name].streams]:
+            raise NonlexError(
+                f"This model cannot stream: Praat measures its {' and '.join(whole)} over the "
+                "whole recording. Use detect, or another model, such as default."
+            )
+        self._step_s = max(TRACKS[name].step_s for name in names) - 1e-9
+        self._new_intake = partial(Intake, rate_hz, sample_format, channels)
+        self._new_pipeline = partial(Pipeline, detector, live=True, onsets=onsets)
+        self._intake, self._pipeline = self._new_intake(), self._new_pipeline()
         self._closed = False
 
     @property
     def elapsed_s(self) -> float:
         """How much audio has come in, or was skipped."""
-        return self._passage.start_s + self._intake.elapsed_s
+        return self._pipeline.start_s + self._intake.elapsed_s
 
-    def push(self, samples: ArrayLike) -> list[Event]:
-        """Take (samples,) or (samples, channels), and return the events that are now final."""
+    @property
+    def waiting_s(self) -> float:
+        """How much audio has come in and is not computed yet."""
+        return self._intake.waiting_s
+
+    @property
+    def ready(self) -> bool:
+        """Whether enough audio waits to be worth computing."""
+        return self._intake.waiting_s >= self._step_s and not self._closed
+
+    def feed(self, samples: Piece) -> None:
+        """Take a piece as `push` does, and leave the computing to `poll`."""
         self._check_open()
-        step = self._intake.push(samples)
-        return self._passage.push(step, last=False) if len(step) else []
+        self._intake.feed(samples)
 
-    def skip(self, duration_s: float) -> list[Event]:
+    def push(self, samples: Piece) -> list[R]:
+        """Take bytes, (samples,) or (samples, channels), and return what is now final."""
+        self.feed(samples)
+        return compute([self], [self.take()])[0] if self.ready else []
+
+    def take(self) -> Floats:
+        """The waiting audio, which the caller must pass on to `compute`."""
+        return self._intake.take()
+
+    def skip(self, duration_s: float) -> list[R]:
         """Move the clock over lost audio, and return the events that were pending before it.
 
         No event or context reaches across the gap. A duration of 0 changes nothing.
@@ -160,19 +106,38 @@ class Stream:
         if not duration_s:
             return []
         events, start_s = self._finish(), self.elapsed_s + duration_s
-        self._intake, self._passage = self._new_intake(), self._new_passage(start_s)
+        self._intake, self._pipeline = self._new_intake(), self._new_pipeline(start_s=start_s)
         return events
 
-    def close(self) -> list[Event]:
+    def close(self) -> list[R]:
         """End the stream, and return the remaining events."""
         if self._closed:
             return []
         self._closed = True
         return self._finish()
 
-    def _finish(self) -> list[Event]:
-        return self._passage.push(self._intake.close(), last=True)
+    def _finish(self) -> list[R]:
+        return cast(list[R], run([self._pipeline], [self._intake.close()], last=True)[0])
 
     def _check_open(self) -> None:
         if self._closed:
             raise NonlexError("This stream is closed. Start another with detector.stream().")
+
+
+def compute(streams: Sequence[Stream[R]], pieces: Sequence[Floats]) -> list[list[R]]:
+    """What each stream reports after the audio that was taken from it."""
+    by_detector = defaultdict(list)
+    for i, stream in enumerate(streams):
+        by_detector[id(stream._pipeline.detector)].append(i)
+    reports: dict[int, list[Report]] = {}
+    for batch in by_detector.values():
+        found = run([streams[i]._pipeline for i in batch], [pieces[i] for i in batch], last=False)
+        reports.update(zip(batch, found, strict=True))
+    return [cast(list[R], reports[i]) for i in range(len(streams))]
+
+
+def poll(streams: Iterable[Stream[R]]) -> list[tuple[Stream[R], R]]:
+    """Compute what these streams were fed, in batches, and return each event with its stream."""
+    ready = [stream for stream in dict.fromkeys(streams) if stream.ready]
+    found = compute(ready, [stream.take() for stream in ready])
+    return [(stream, each) for stream, own in zip(ready, found, strict=True) for each in own]

@@ -6,19 +6,19 @@ import os
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import platformdirs
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from nonlex import fingerprints
 from nonlex.arrays import Floats
 from nonlex.errors import NonlexError
-from nonlex.features.chain import Chain
-from nonlex.features.encoder_network import AFTER, BEFORE, embed
-from nonlex.features.encoder_weights import FOLDER_VARIABLE, PINS, WEIGHTS_FILE, read_weights
+from nonlex.features.network import open_session
 from nonlex.features.sliding import Sliding, Stage
 from nonlex.files import atomic
 from nonlex.threads import cores
@@ -27,15 +27,29 @@ _GRAPH_VERSION = 1  # Part of a cached graph's name: raise it when encoder_graph
 _LONGEST_WINDOW = 1490  # Whisper has position embeddings for 1,500 rows, and a stream adds some.
 _LIVE_STEP, _LIVE_AFTER = 5, 5
 _FFT, _HOP, _BANDS = 400, 160, 80
+FOLDER_VARIABLE = "NONLEX_WEIGHTS"
+WEIGHTS_FILE = "model.safetensors"
+_PREFIX = "model.encoder."
+
+
+class Pin(NamedTuple):
+    revision: str
+    checksum: int  # CRC-32 of the first convolution, which tells checkpoints apart.
+
+
+PINS = {
+    "openai/whisper-tiny": Pin("169d4a4341b33bc18d8881c4b69c2e104e1cc0af", 0x12230B55),
+    "openai/whisper-base": Pin("e37978b90ca9030d5170a5c07aadb050351a65bb", 0x2AD2FD86),
+}
 
 
 @dataclass(frozen=True)
-class Settings:
-    """`layers` count from 1. The window is (rows before, rows kept, rows after), of 20 ms each.
+class Encoder:
+    """The track's settings. `layers` count from 1.
 
+    The window is (rows before, rows kept, rows after), of 20 ms each.
     An empty `revision` becomes the one that nonlex pins for `model`. `folder` holds
-    model.safetensors, and stands in for the hub. With the weights of a learnt `network`, the
-    track is that network's output.
+    model.safetensors, and stands in for the hub.
     """
 
     model: str = "openai/whisper-tiny"
@@ -44,10 +58,9 @@ class Settings:
     quantise: bool = True
     folder: str | None = None
     window: tuple[int, ...] = (30, 200, 10)
-    network: tuple[Floats, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("layers", "window", "network"):
+        for name in ("layers", "window"):
             object.__setattr__(self, name, tuple(getattr(self, name)))
         if not self.revision:
             if self.model not in PINS:
@@ -64,6 +77,54 @@ class Settings:
                 f"The encoder's window is {rows}. Give the rows before, kept and after, "
                 f"at most {_LONGEST_WINDOW} in all."
             )
+
+    def stage(self, live: bool) -> Stage:
+        encode, (before, kept, after) = load_encoder(self), self.window
+        if live:
+            growing = _LiveWindows(encode, before, kept)
+            return Sliding(growing, before=before + kept, after=_LIVE_AFTER, step=_LIVE_STEP)
+        return Sliding(encode, before=before, after=after, step=kept, workers=cores())
+
+
+def download(model: str, revision: str, name: str, remedy: str) -> Path:
+    """One file of a hub model. The hub's client caches it, and draws its progress on stderr."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(model, name, revision=revision))
+    except Exception as error:  # The client passes on the errors of whichever HTTP library it uses.
+        raise NonlexError(
+            f"Cannot download https://huggingface.co/{model}/resolve/{revision}/{name} "
+            f"({type(error).__name__}). {remedy}"
+        ) from error
+
+
+def read_weights(
+    model: str, revision: str, folder: Path | None, depth: int
+) -> dict[str, NDArray[np.float32]]:
+    """The encoder's tensors by their names in transformers, without the `model.encoder.`."""
+    from safetensors import SafetensorError, safe_open
+
+    remedy = (
+        f"Check the connection, or put that file in a folder and set {FOLDER_VARIABLE} to it. "
+        "The `default` model needs no download."
+    )
+    path = folder / WEIGHTS_FILE if folder else download(model, revision, WEIGHTS_FILE, remedy)
+    replace = f"Replace it with {WEIGHTS_FILE} from https://huggingface.co/{model}."
+    try:
+        with safe_open(path, "np") as file:
+            names = [name for name in file.keys() if name.startswith(_PREFIX)]  # noqa: SIM118
+            weights = {n.removeprefix(_PREFIX): file.get_tensor(n).astype("<f4") for n in names}
+    except (SafetensorError, OSError, TypeError) as error:
+        raise NonlexError(f"Cannot read {path}: {error}. {replace}") from error
+    first, pin = weights.get("conv1.weight"), PINS.get(model)
+    if first is None or first.shape[1] != 80:
+        raise NonlexError(f"{path} holds no Whisper encoder with 80 mel bands. {replace}")
+    if pin and pin.revision == revision and pin.checksum != zlib.crc32(first.tobytes()):
+        raise NonlexError(f"{path} holds other weights than {model}. {replace}")
+    if f"layers.{depth - 1}.fc1.weight" not in weights:
+        raise NonlexError(f"The encoder of {model} has no layer {depth}. Choose lower layers.")
+    return weights
 
 
 @functools.cache
@@ -92,7 +153,7 @@ def log_mel(rows: Floats) -> Floats:
     return np.ascontiguousarray((relative.T + 4.9) / 4, dtype=np.float32)
 
 
-def _graph(settings: Settings, folder: Path | None) -> bytes:
+def _graph(settings: Encoder, folder: Path | None) -> bytes:
     """The serialised graph. The cached copy starts with its checksum, so that damage shows."""
     identity: list[object] = [settings.model, settings.revision, settings.layers, settings.quantise]
     if folder:
@@ -121,28 +182,18 @@ def _graph(settings: Settings, folder: Path | None) -> bytes:
 
 
 @functools.cache
-def _load(settings: Settings, folder: str | None) -> Callable[[Floats], Floats]:
-    # Read once, as the runtime loads. Without it the runtime reports its use to its makers.
-    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    options = onnxruntime.SessionOptions()
-    # Windows run side by side instead, which scales better and keeps results the same everywhere.
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    graph = _graph(settings, Path(folder).expanduser() if folder else None)
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+def _load(settings: Encoder, folder: str | None) -> Callable[[Floats], Floats]:
+    session = open_session(_graph(settings, Path(folder).expanduser() if folder else None))
     return lambda rows: session.run(None, {"mel": log_mel(rows)[None]})[0][0]
 
 
-def load_encoder(settings: Settings) -> Callable[[Floats], Floats]:
+def load_encoder(settings: Encoder) -> Callable[[Floats], Floats]:
     """A function from one window of audio, (n, 320), to Whisper's frames, (n, dims)."""
-    checkpoint = Settings(settings.model, settings.revision, settings.layers, settings.quantise)
+    checkpoint = replace(settings, folder=None, window=Encoder.window)
     return _load(checkpoint, os.environ.get(FOLDER_VARIABLE) or settings.folder)
 
 
-class _Growing:
+class _LiveWindows:
     """Encodes a stream in the windows that a file would have, each as far as it has arrived.
 
     Frames depend on where their window starts, so this agrees with a file better than a window
@@ -158,16 +209,3 @@ class _Growing:
         spare = max(0, offered - self._before - self._position % self._kept)
         self._position += _LIVE_STEP
         return np.pad(self._encode(rows[spare:]), ((spare, 0), (0, 0)))
-
-
-def stage(settings: Settings, live: bool) -> Stage:
-    encode, (before, kept, after) = load_encoder(settings), settings.window
-    if live:
-        growing = _Growing(encode, before, kept)
-        frames = Sliding(growing, before=before + kept, after=_LIVE_AFTER, step=_LIVE_STEP)
-    else:
-        frames = Sliding(encode, before=before, after=after, step=kept, workers=cores())
-    if not settings.network:
-        return frames
-    network = functools.partial(embed, settings.network)
-    return Chain(frames, Sliding(network, before=BEFORE, after=AFTER))

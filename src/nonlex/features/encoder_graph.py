@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+Shape = Sequence[int | str]
 _FUSED = "com.microsoft"
 _HEAD_WIDTH = 64
 # AVX2 adds pairs of unsigned-by-signed products in 16 bits, and saturates where VNNI and ARM do
@@ -14,11 +15,10 @@ _HEAD_WIDTH = 64
 _WEIGHT_LIMIT = 63
 
 
-class _Graph:
-    """Collects nodes. An operand is the name of an earlier result, or an array."""
+class GraphBuilder:
+    """Collects ONNX nodes. An operand is the name of an earlier result, or an array."""
 
-    def __init__(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
-        self.weights = weights
+    def __init__(self) -> None:
         self.nodes: list[NodeProto] = []
         self.constants: list[TensorProto] = []
 
@@ -34,6 +34,20 @@ class _Graph:
         names = [self._name(operand) for operand in operands]
         self.nodes.append(helper.make_node(kind, names, [result], **attributes))
         return result
+
+    def serialised(self, first: tuple[str, Shape], last: tuple[str, Shape]) -> bytes:
+        """The graph between these two float32 values, each given by its name and shape."""
+        ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, s)] for n, s in (first, last)]
+        body = helper.make_graph(self.nodes, "nonlex", ends[0], ends[1], self.constants)
+        domains = sorted({node.domain for node in self.nodes})
+        opsets = [helper.make_opsetid(domain, 1 if domain else 17) for domain in domains]
+        return helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString()
+
+
+class _Whisper(GraphBuilder):
+    def __init__(self, weights: Mapping[str, NDArray[np.float32]]) -> None:
+        super().__init__()
+        self.weights = weights
 
     def parameters(self, name: str) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         weight = self.weights[f"{name}.weight"]
@@ -72,7 +86,7 @@ def build_graph(
 
     Layers count from 1. Each frame of each layer has zero mean and unit variance.
     """
-    graph = _Graph(weights)
+    graph = _Whisper(weights)
     op = graph.op
     x = "mel"
     for name, stride in (("conv1", 1), ("conv2", 2)):
@@ -90,12 +104,4 @@ def build_graph(
         taps.append(x)
     ones = np.ones(width, np.float32)
     frames = op("Concat", *(op("LayerNormalization", taps[n - 1], ones) for n in layers), axis=2)
-    body = helper.make_graph(
-        graph.nodes,
-        "encoder",
-        [helper.make_tensor_value_info("mel", TensorProto.FLOAT, [1, 80, "columns"])],
-        [helper.make_tensor_value_info(frames, TensorProto.FLOAT, [1, "n", width * len(layers)])],
-        graph.constants,
-    )
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
-    return helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString()
+    return graph.serialised(("mel", [1, 80, "columns"]), (frames, [1, "n", width * len(layers)]))

@@ -69,3 +69,36 @@ def with_deltas(frames: Floats) -> Floats:
 def described(frames: Floats) -> Floats:
     """Values, deltas, means and standard deviations."""
     return np.hstack([frames, delta(frames), mean(frames), deviation(frames)])
+
+
+def _running_mean(frames: Floats, reach: int) -> Floats:
+    """A running sum costs the same for any reach, which the papers' functionals do not."""
+    from scipy.ndimage import uniform_filter1d
+
+    return uniform_filter1d(frames, 2 * reach + 1, axis=0, mode="nearest")
+
+
+def _log_variance(frames: Floats, reach: int) -> Floats:
+    return np.log(
+        np.maximum(_running_mean(frames**2, reach) - _running_mean(frames, reach) ** 2, 0) + 0.01
+    )
+
+
+def in_context(cepstra: Floats) -> Floats:
+    """The `light` set, (frames, 91): cepstra, and how they move in 39 frames on either side."""
+    smooth = _running_mean(cepstra, 2)
+    # The level and the first cepstra carry the rhythm of syllables.
+    coarse = np.ascontiguousarray(smooth[:, :6])
+    later, earlier = shifted(coarse, (2, -2))
+    slope = later - earlier
+    return np.hstack(
+        [
+            smooth,
+            slope,
+            _log_variance(cepstra, 7),
+            stack(coarse, (-24, -15, -7, 7, 15, 24)),
+            _running_mean(cepstra, 25),
+            _log_variance(coarse, 30),
+            np.log(_running_mean(np.abs(slope[:, :4]), 35) + 0.05),
+        ]
+    )

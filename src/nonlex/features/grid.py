@@ -47,6 +47,11 @@ def frame_truth(events: Iterable[Event], label: str, n_frames: int) -> Array:
     return truth
 
 
+def has_sound(rows: Floats) -> Array:
+    """(rows, 1): whether each row of samples holds more than digital silence."""
+    return (rows != rows[:, :1]).any(axis=1, keepdims=True)
+
+
 def as_rows(samples: Floats, width: int = HOP) -> Floats:
     """Samples as (rows, width). Zeros complete the last row."""
     missing = -len(samples) % width
@@ -72,7 +77,10 @@ def onto_grid(values: Floats, stride: int) -> Floats:
     """Interpolate (rows, ...) values that each cover `stride` frames onto the 10 ms grid."""
     if stride == 1 or not len(values):
         return values
-    position = np.clip((np.arange(len(values) * stride) + 0.5) / stride - 0.5, 0, len(values) - 1)
-    left = position.astype(int)
-    share = (position - left).astype(values.dtype).reshape(-1, *[1] * (values.ndim - 1))
-    return values[left] * (1 - share) + values[np.minimum(left + 1, len(values) - 1)] * share
+    padded = np.concatenate([values[:1], values, values[-1:]])
+    frames = np.empty((len(values) * stride, *values.shape[1:]), values.dtype)
+    for phase in range(stride):
+        shift = (phase + 0.5) / stride - 0.5
+        neighbours = padded[2:] if shift > 0 else padded[:-2]
+        frames[phase::stride] = values + abs(shift) * (neighbours - values)
+    return frames

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
 from nonlex.arrays import Floats
 from nonlex.features import functionals as f
-from nonlex.features.sliding import spread
+from nonlex.features.sliding import Aligner, spread
 from nonlex.features.tracks import TRACKS, Tracks
 
 
@@ -43,20 +44,23 @@ class FeatureSet:
 
 
 class Builder:
-    """Builds a feature set from rows of its tracks that arrive abreast."""
+    """Builds a feature set from its tracks, whose rows may arrive at different times."""
 
     def __init__(self, features: FeatureSet, prompt: bool = True) -> None:
-        self._cuts: Sequence[int] = ()
-        self._sliding = spread(
-            lambda rows: features.build(*np.split(rows, self._cuts, axis=1)),
-            prompt,
-            before=features.before,
-            after=features.after,
-        )
+        self._aligner = Aligner(len(features.tracks))
+        cuts = self._cuts = list[int]()
+
+        def build(rows: Floats) -> Floats:
+            return features.build(*np.split(rows, cuts, axis=1)) if cuts else features.build(rows)
+
+        self._sliding = spread(build, prompt, before=features.before, after=features.after)
 
     def push(self, pieces: Sequence[Floats], last: bool = False) -> Floats:
-        if len(pieces[0]):
-            self._cuts = np.cumsum([piece.shape[1] for piece in pieces[:-1]], dtype=int).tolist()
+        if len(pieces) == 1:
+            return self._sliding.push(pieces[0].astype(np.float32, copy=False), last)
+        pieces = self._aligner.push(pieces)
+        if len(pieces[0]) and not self._cuts:
+            self._cuts += accumulate(piece.shape[1] for piece in pieces[:-1])
         return self._sliding.push(np.hstack(pieces, dtype=np.float32), last)
 
 
@@ -84,12 +88,6 @@ def _compare(mfcc: Floats, pitch: Floats, spectrum: Floats) -> Floats:
     return np.hstack([frames, f.mean(frames), f.deviation(frames)])
 
 
-def _light(cepstra: Floats) -> Floats:
-    from nonlex.features.light import in_context
-
-    return in_context(cepstra)
-
-
 def _stacked(frames: Floats) -> Floats:
     return f.stack(frames, f.around(7))
 
@@ -114,10 +112,11 @@ SETS = {
     "formants_stacked": FeatureSet(("lpc",), _stacked, 7, 7),
     "pitch": FeatureSet(("yin",), lambda yin: yin[:, :1]),
     "pitch_stacked": FeatureSet(("yin",), lambda yin: _stacked(yin[:, :1]), 7, 7),
-    # The bundled models
-    "light": FeatureSet(("normalised",), _light, 39, 39),
+    # Families of our own
+    "light": FeatureSet(("normalised",), f.in_context, 39, 39),
     "encoder": FeatureSet(("encoder",), lambda frames: f.stack(frames, (-4, 0, 4)), 4, 4),
-    "network": FeatureSet(("encoder",), lambda frames: frames),
+    "network": FeatureSet(("network",), lambda frames: frames),
+    "network_context": FeatureSet(("network",), lambda frames: f.stack(frames, (-6, 0, 6)), 6, 6),
 }
 
 
