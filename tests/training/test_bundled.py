@@ -9,7 +9,6 @@ import nonlex
 from nonlex.audio import decode
 from nonlex.corpora.read import read_corpus
 from nonlex.evaluation.events import Counts, count_events
-from nonlex.training.synthesis import vocal
 
 T = np.arange(80_000) / 16_000
 WHITE = np.random.default_rng(0).normal(0, 0.1, len(T))
@@ -64,14 +63,3 @@ def test_the_default_model_streams_as_it_reads_files(talks):
     assert sorted((e.start, e.end) for e in streamed(50_000)) == sorted(
         (e.start, e.end) for e in live
     )
-
-
-@pytest.mark.parametrize(
-    ("recipe", "labels"),
-    [(vocal.confirmation, {"confirmation"}), (vocal.laugh, {"laughter"}), (vocal.cough, set())],
-)
-def test_the_default_model_names_a_lone_synthetic_sound(recipe, labels):
-    rng, detector = np.random.default_rng(99), nonlex.load("default")
-    sounds = (recipe(rng) for _ in range(10))
-    found = [{e.label for e in detector.detect(x / np.abs(x).max(), 16_000)} for x in sounds]
-    assert found.count(labels) >= 8

@@ -1,7 +1,8 @@
-"""Fit a detector to your own labels, and print its cross-validated scores.
+"""Fit a detector to your own labels, and print its held-out scores beside the bundled model's.
 
-Each corpus annotates its own labels, and any names will do. collar: onsets within 0.2 s, and
-offsets within 0.2 s or half the event. overlap: any overlap. Intervals are 95%.
+Each corpus annotates its own labels, and any names will do. The model keeps the bundled labels
+too, unless --labels names the wanted ones. collar: onsets within 0.2 s, and offsets within 0.2 s
+or half the event. overlap: any overlap. Intervals are 95%.
 """
 
 import argparse
@@ -12,44 +13,47 @@ from pathlib import Path
 from typing import Any
 
 from nonlex.cli.corpus_options import add_corpus_options, corpus_options
-from nonlex.cli.output import print_note, print_rows
+from nonlex.cli.output import print_note, print_rows, progress
 from nonlex.errors import NonlexError
-from nonlex.files import atomic
-
-_FAMILIES = (
-    "network (default: adapts the bundled model), encoder, or without a download: "
-    "light, gmm, fusion, svm"
-)
+from nonlex.files import Inputs, atomic, check_writable
+from nonlex.models.families import FAMILIES, family_named
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("corpora", nargs="+", type=Path, metavar="CORPUS", help="a folder of labelled recordings")
+    add(
+        "corpora",
+        nargs="+",
+        type=Path,
+        metavar="CORPUS",
+        help="a folder of labelled recordings, or a checked list from `nonlex review`",
+    )
     add("-o", "--output", required=True, type=Path, metavar="MODEL", help="the file to write")
     add("--force", action="store_true", help="replace MODEL if it exists")
-    add("--family", default="network", help=_FAMILIES)
+    families = "; ".join(f"{name}: {family.description}" for name, family in FAMILIES.items())
+    add("--family", default="network", help=f"{families} (default: network)")
     add(
         "--encoder",
         choices=("openai/whisper-tiny", "openai/whisper-base"),
-        help="for the network and encoder families (default: openai/whisper-tiny)",
+        help="fit heads on this encoder's frames, which are a download",
     )
     add("--seed", type=int, default=0, help="for folds and fitting (default: 0)")
     add_corpus_options(parser)
 
 
 @contextmanager
-def _progress() -> Iterator[Callable[[str, int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console, steps = Console(stderr=True), set()
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.add_task("Reading labels", total=None)
+def _steps() -> Iterator[Callable[[str, int, int], None]]:
+    """A progress bar on a terminal, and elsewhere a line for each step."""
+    begun = set()
+    with progress("Reading labels", None) as advance:
+        shown = 0
 
         def show(step: str, done: int, total: int) -> None:
-            bar.update(task, description=step, completed=done, total=total)
-            if bar.disable and step not in steps:
-                steps.add(step)
+            nonlocal shown
+            advance(done - shown, total=total, title=step)
+            shown = done
+            if step not in begun and not sys.stderr.isatty():
+                begun.add(step)
                 print_note(step)
 
         yield show
@@ -60,42 +64,53 @@ def _print_scores(scores: Sequence[Mapping[str, Any]]) -> None:
         print_rows(list(scores[0]), (list(row.values()) for row in scores))
         return
 
-    def f1(row: Mapping[str, Any], measure: str) -> str:
-        value, low, high = (row[f"{measure}_f1{part}"] for part in ("", "_low", "_high"))
-        return f"{value:.2f} ({low:.2f}-{high:.2f})"
+    def cells(row: Mapping[str, Any]) -> Iterator[object]:
+        yield from (row["label"], row["events"])
+        for measure in ("collar", "overlap"):
+            value, low, high = (row[f"{measure}_f1{part}"] for part in ("", "_low", "_high"))
+            bundled = row[f"bundled_{measure}_f1"]
+            yield f"{value:.2f} ({low:.2f}-{high:.2f})"
+            yield None if bundled is None else f"{bundled:.2f}"
+        yield from (row["auc"], row["eer"], row["model"])
 
-    header = ("label", "events", "collar F1", "overlap F1", "frame AUC", "EER %")
-    rows = [
-        (r["label"], r["events"], f1(r, "collar"), f1(r, "overlap"), r["auc"], r["eer"])
-        for r in scores
-    ]
-    print_rows(header, rows, "Cross-validated scores", coarse="EER %")
+    header = ("collar F1", "bundled", "overlap F1", "bundled", "AUC", "EER %", "saved")
+    title = "Scores on held-out audio"
+    print_rows(
+        ("label", "events", *header), (list(cells(r)) for r in scores), title, coarse="EER %"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    from nonlex.training.train import train
+    from nonlex.training.train import read_labelled, train
 
-    if args.output.is_dir():
-        raise NonlexError(f"{args.output} is a folder. Name the model file to write.")
-    if args.encoder and args.family not in ("network", "encoder"):
+    if args.encoder and not family_named(args.family).adapts and args.family != "encoder":
         raise NonlexError(f"The family {args.family} uses no encoder. Leave out --encoder.")
-    with atomic(args.output, replace=args.force) as scratch:
-        # A place that cannot be written should fail now, and not after the training.
-        scratch.touch()
-        with _progress() as progress:
-            detector = train(
-                args.corpora,
-                family=args.family,
-                options=corpus_options(args),
-                settings={"encoder": {"model": args.encoder}} if args.encoder else None,
-                seed=args.seed,
-                progress=progress,
-            )
-        detector.save(scratch, force=True)
+    options = corpus_options(args)
+    with _steps() as steps:
+        corpora = [read_labelled(path, options) for path in args.corpora]
+        inputs = Inputs(
+            path
+            for corpus in corpora
+            for path in (*corpus.files, *(r.path for r in corpus.recordings))
+        )
+        check_writable(args.output, replace=args.force, inputs=inputs)
+        detector = train(
+            corpora,
+            family=args.family,
+            options=options,
+            settings={"encoder": {"model": args.encoder}} if args.encoder else None,
+            seed=args.seed,
+            progress=steps,
+        )
+    with atomic(args.output, replace=args.force, inputs=inputs) as scratch:
+        detector.save(scratch)
     for note in detector.training["notes"]:
         print_note(note)
     if detector.training["synthetic"]:
         print_note("These scores come from synthetic audio, and say nothing about real speech.")
     _print_scores(detector.training["scores"])
-    print_note(f"Wrote {args.output}. Use it with: nonlex detect AUDIO --model {args.output}")
+    print_note(
+        f"Wrote {args.output}, which finds {', '.join(detector.labels)}. "
+        f"Use it with: nonlex detect AUDIO --model {args.output}"
+    )
     return 0

@@ -1,57 +1,166 @@
-"""Fitting a detector of one of the FAMILIES, each label by itself."""
+"""The one way from labelled examples to a detector, for every family."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 
-from nonlex.detection.detector import Detector
-from nonlex.features.sampling import draw, per_recording, rows_at
+from nonlex.detection.detector import Detector, load
+from nonlex.detection.head import Head, Smoothing
+from nonlex.evaluation.agreement import agreements
+from nonlex.evaluation.frames import eer_and_auc
+from nonlex.features.grid import HOP_S, UNSCORED
 from nonlex.features.sets import SETS
-from nonlex.features.tracks import TrackSettings, with_defaults
-from nonlex.training.examples import Example, groups_with
-from nonlex.training.families import FAMILIES, Family
-from nonlex.training.validation import CrossValidation, Fitted, Learner, TooFewEvents, event_folds
-from nonlex.wording import counted
+from nonlex.features.tracks import TrackSettings
+from nonlex.models.families import Family, family_named
+from nonlex.models.heads import in_context
+from nonlex.models.linear import Linear
+from nonlex.training.examples import N_FOLDS, Example, assign_folds, groups_with, stretches_of_time
+from nonlex.training.tuning import Choices
+from nonlex.training.validation import (
+    Outcome,
+    TooFewEvents,
+    adapting_learner,
+    cross_validate,
+    new_learner,
+    outcome,
+    raw_scores,
+)
+from nonlex.wording import clock, counted
 
-_FEWEST_FRAMES = 10
+# Called with a step's name, how much of it is done, and how much there is.
+Progress = Callable[[str, int, int], None]
+
+_FRAME_CHOICES = Choices(
+    tuple(Smoothing("median", n) for n in (1, 11, 21, 31, 51, 91)), (0, 0.1, 0.2)
+)
+# A network's scores are smooth already, and it has spent the time that a stream can wait.
+_NETWORK_CHOICES = Choices((Smoothing("mean", 5),))
+# Rules tuned on fewer events do worse on new audio than the bundled ones.
+_FEWEST_TO_RETUNE = 30
+_MEASURES = ("collar", "overlap")
 
 
-def frame_learner(
-    examples: Sequence[Example], fold_of: Mapping[str, int], family: Family, label: str, seed: int
-) -> Learner:
-    """Draws the training frames once, for the fits of all folds."""
-    features = SETS[family.features]
-    truths = [example.truth(label)[:: features.stride] for example in examples]
-    truth = np.concatenate(truths)
-    drawn = draw(truth, family.positives, family.negatives, seed)
-    rows = per_recording(drawn, [len(own) for own in truths])
-    truth = truth[drawn]
-    folds = np.repeat([fold_of[e.recording.unit] for e in examples], [len(own) for own in rows])
-    pairs = zip(examples, rows, strict=True)
-    frames = np.concatenate(
-        [rows_at(features.blocks(e.tracks()), own) for e, own in pairs if len(own)]
+@dataclass
+class _Fitted:
+    """One label's head, the set that it reads, and what the user should know of it."""
+
+    head: Head
+    features: str
+    scores: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def _scores(label: str, outcomes: Sequence[Outcome], seed: int) -> dict[str, Any]:
+    truth = np.concatenate([each.example.truth(label) for each in outcomes])
+    eer, auc = eer_and_auc(np.concatenate([each.scores for each in outcomes]), truth)
+    events = sum(len(each.example.events(label)) for each in outcomes)
+    row = {"label": label, "events": events, "eer": eer, "auc": auc}
+    for result in agreements([(o.example.recording, o.events) for o in outcomes], [label], seed):
+        counts = result.counts
+        low, high = result.intervals.get("f1", (counts.f1, counts.f1))
+        scores = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
+        scores |= {"f1_low": low, "f1_high": high}
+        row |= {f"{result.measure}_{name}": value for name, value in scores.items()}
+        if result.measure == "overlap":
+            errors = counts.false_alarms + counts.misses
+    return row | {"errors": errors}
+
+
+def _merit(scores: dict[str, Any]) -> tuple[float, int]:
+    """What decides between two heads. Errors do so where F1 cannot, as when all were rejected."""
+    return sum(scores[f"{measure}_f1"] for measure in _MEASURES), -scores["errors"]
+
+
+def _fit_label(
+    examples: Sequence[Example],
+    label: str,
+    family: Family,
+    bundled: Detector | None,
+    seed: int,
+    scored: bool,
+    progress: Progress,
+) -> _Fitted:
+    known = bundled.select(label) if bundled and label in bundled.all_labels else None
+    start = known if family.adapts else None
+    events = sum(len(example.events(label)) for example in examples)
+    if events < N_FOLDS and not start:
+        raise TooFewEvents(f"It has {counted(events, 'event')}, and training needs {N_FOLDS}.")
+    annotated = [np.count_nonzero(example.truth(label) != UNSCORED) for example in examples]
+    complete = 2 * sum(annotated) > sum(example.n_frames for example in examples)
+    notes = []
+    if not complete:
+        notes.append(
+            f"The scores of '{label}' cover only the {clock(sum(annotated) * HOP_S, 0)} that were "
+            "checked. What a model finds or misses elsewhere is not counted."
+        )
+    groups = {e.recording.unit for e, n in zip(examples, annotated, strict=True) if n}
+    if (len(groups) if start and events < N_FOLDS else groups_with(examples, label)) < 3:
+        examples = stretches_of_time(examples, label)
+        notes.append(
+            f"'{label}' occurs in fewer than three groups, speakers or recordings, so the folds "
+            "are stretches of time. The scores hold for these speakers only."
+        )
+    choices = replace(_NETWORK_CHOICES if family.adapts else _FRAME_CHOICES, complete=complete)
+    if start:
+        retuned = choices if complete and events >= _FEWEST_TO_RETUNE else None
+        learner = adapting_learner(examples, start.heads[0], start.features, family, retuned, seed)
+    else:
+        learner = new_learner(examples, label, family, choices, seed)
+    head, outcomes = cross_validate(
+        examples,
+        assign_folds(examples, label, seed),
+        label,
+        learner,
+        scored=scored or start is not None,
+        progress=partial(progress, f"Fitting {label}"),
+    )
+    fitted = _Fitted(head, learner.features, notes=notes)
+    if outcomes:
+        fitted.scores = _scores(label, outcomes, seed)
+        fitted.scores |= {f"bundled_{measure}_f1": None for measure in _MEASURES} | {"model": "new"}
+        if known:
+            _compare(fitted, known, examples, seed, replaceable=start is not None)
+    return fitted
+
+
+def _compare(
+    fitted: _Fitted, known: Detector, examples: Sequence[Example], seed: int, *, replaceable: bool
+) -> None:
+    """Add the bundled head's scores on the same audio, and put it back if it is no worse."""
+    (head,) = known.heads
+    outcomes = [
+        outcome(e, head, raw_scores(e, known.features, [head.classifier])[0]) for e in examples
+    ]
+    scores = _scores(head.label, outcomes, seed)
+    fitted.scores |= {f"bundled_{measure}_f1": scores[f"{measure}_f1"] for measure in _MEASURES}
+    if _merit(fitted.scores) > _merit(scores):
+        return
+    verdict = f"For '{head.label}' the new model is no better than the bundled one"
+    if replaceable:
+        fitted.head, fitted.scores["model"] = head, "bundled"
+        fitted.notes.append(f"{verdict}, which stays.")
+    else:
+        fitted.notes.append(f"{verdict}. The family network would start from that one.")
+
+
+def _on_bundled_network(bundled: Detector, fitted: Sequence[_Fitted], keep: bool) -> Detector:
+    """A detector with the fitted heads and, with `keep`, the bundled ones for other labels."""
+    features = next(
+        (f.features for f in fitted if f.features != bundled.features), bundled.features
     )
 
-    def learn(without: frozenset[int]) -> Fitted:
-        kept = ~np.isin(folds, list(without))
-        if np.bincount(truth[kept], minlength=2).min() < _FEWEST_FRAMES:
-            raise TooFewEvents(f"'{label}' has too few frames to cross-validate. Label more.")
-        return Fitted(family.features, {label: family.fit(frames[kept], truth[kept], seed)})
+    def reading(head: Head, own: str) -> Head:
+        if own == features:
+            return head
+        return replace(head, classifier=in_context(cast(Linear, head.classifier)))
 
-    return learn
-
-
-def validate_label(
-    examples: Sequence[Example], family: str, label: str, seed: int
-) -> CrossValidation:
-    examples = [e for e in examples if label in e.labels and e.n_frames]
-    if (count := groups_with(examples, label)) < 2:
-        raise TooFewEvents(
-            f"'{label}' occurs in {counted(count, 'group')}, and training needs two."
-        )
-    fold_of = event_folds(examples, [label], seed)
-    learner = frame_learner(examples, fold_of, FAMILIES[family], label, seed)
-    return CrossValidation(examples, fold_of, learner)
+    new = {each.head.label: reading(each.head, each.features) for each in fitted}
+    heads = {h.label: reading(h, bundled.features) for h in bundled.heads if keep} | new
+    optional = [reading(h, bundled.features) for h in bundled.optional if h.label not in new]
+    return replace(bundled, features=features, heads=(*heads.values(),), optional=(*optional,))
 
 
 def fit_detector(
@@ -60,14 +169,51 @@ def fit_detector(
     labels: Sequence[str],
     settings: TrackSettings,
     seed: int,
+    *,
+    scored: bool = True,
+    keep_bundled: bool = False,
+    progress: Progress = lambda step, done, total: None,
 ) -> Detector:
-    """Raises TooFewEvents if any of the labels cannot be learnt."""
-    features = FAMILIES[family].features
-    heads = tuple(validate_label(examples, family, label, seed).head(label) for label in labels)
+    """A detector of this family, for those of the labels that can be learnt.
+
+    Its `training` holds `skipped`, the reason for each of the others, and `notes`. If `scored`, it
+    holds each label's cross-validated `scores` beside the bundled model's; the examples must then
+    load that model's tracks too. `keep_bundled` keeps the bundled labels that are not in `labels`,
+    if the family adapts the bundled model.
+    """
+    chosen = family_named(family)
+    bundled = load("default") if chosen.adapts or scored else None
+    fitted, skipped = [], {}
+    for label in labels:
+        own = [example for example in examples if label in example.labels and example.n_frames]
+        try:
+            if not own:
+                raise TooFewEvents("No recording with any audio annotates it.")
+            fitted.append(_fit_label(own, label, chosen, bundled, seed, scored, progress))
+        except TooFewEvents as error:
+            skipped[label] = f"Left out '{label}'. {error}"
+    notes = [*(note for each in fitted for note in each.notes), *skipped.values()]
+    digests = {example.digest for example in examples}
+    inherited = set(bundled.training.get("fingerprints", ())) if bundled else set()
+    if seen := sum(example.digest in inherited for example in examples):
+        notes.append(
+            f"The bundled model learnt from {seen} of these recordings, so its scores here are too "
+            "high" + (", and so are the new model's." if chosen.adapts else ".")
+        )
+    if bundled and chosen.adapts:
+        detector = _on_bundled_network(bundled, fitted, keep_bundled)
+        digests |= inherited
+    else:
+        used = {name: settings[name] for name in SETS[chosen.features].tracks if name in settings}
+        detector = Detector(chosen.features, tuple(each.head for each in fitted), used)
     training = {
         "family": family,
         "seed": seed,
         "recordings": len(examples),
         "frames": sum(example.n_frames for example in examples),
+        "fingerprints": sorted(digests),
+        "scores": [each.scores for each in fitted if each.scores],
+        "skipped": skipped,
+        "notes": notes,
     }
-    return Detector(features, heads, with_defaults(SETS[features].tracks, settings), training)
+    return replace(detector, training=training)

@@ -1,195 +1,180 @@
-"""From labelled corpora to a detector and its cross-validated scores."""
+"""From corpora and checked lists on disk to a detector, and to new scores for pending events."""
 
 import os
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from functools import partial
-from itertools import count
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from nonlex.audio import decode
+from nonlex.annotations.checked import read_checked
+from nonlex.annotations.events import Annotation
 from nonlex.corpora.corpus import Corpus, CorpusOptions, Recording
 from nonlex.corpora.read import read_corpus
 from nonlex.detection.detector import Detector, load
 from nonlex.errors import NonlexError
-from nonlex.evaluation.agreement import agreements
-from nonlex.evaluation.frames import eer_and_auc
-from nonlex.features.grid import HOP_S
+from nonlex.features.cache import AudioFile, Cache
+from nonlex.features.grid import frames_within
 from nonlex.features.sets import SETS
-from nonlex.features.tracks import TrackSettings, with_defaults
-from nonlex.training import adapt
-from nonlex.training.examples import Example, groups_with
-from nonlex.training.families import FAMILIES
-from nonlex.training.fit import validate_label
-from nonlex.training.pieces import pieces
-from nonlex.training.store import Store
-from nonlex.training.tuning import PROMPT
-from nonlex.training.validation import (
-    N_FOLDS,
-    CrossValidation,
-    Fitted,
-    Outcome,
-    TooFewEvents,
-    event_folds,
-)
-from nonlex.wording import counted
+from nonlex.features.tracks import Tracks, TrackSettings
+from nonlex.models.families import family_named
+from nonlex.training.examples import Example
+from nonlex.training.fit import Progress, fit_detector
 
 Folder = str | os.PathLike[str]
-# Called with a step's name, how much of it is done, and how much there is.
-Progress = Callable[[str, int, int], None]
-
-NETWORK = "network"
-FAMILY_NAMES = (NETWORK, *FAMILIES)
-_LONGEST_PIECE_S = 300
-_PIECES_APART = 24
+# Gives a recording, with the labels that its corpus annotates, as an example.
+_Reader = Callable[[Recording, tuple[str, ...]], Example]
 _DEFAULT_OPTIONS = CorpusOptions()
 
 
-def _learnable(
-    recordings: Sequence[tuple[Recording, tuple[str, ...]]], notes: list[str]
-) -> list[str]:
-    counts = Counter(e.label for recording, _ in recordings for e in recording.events)
-    labels = sorted({label for _, own in recordings for label in own})
-    notes += [
-        f"Left out '{label}': it has {counted(counts[label], 'event')}, "
-        f"and training needs {N_FOLDS}."
-        for label in labels
-        if counts[label] < N_FOLDS
-    ]
-    return [label for label in labels if counts[label] >= N_FOLDS]
+def _silent(step: str, done: int, total: int) -> None:
+    pass
 
 
-def _divided(examples: Sequence[Example], labels: list[str], notes: list[str]) -> list[Example]:
-    """Tuning inside the folds takes three groups. With fewer, stretches of time stand in."""
-    scarce = [label for label in labels if groups_with(examples, label) < 3]
-    length_s = float(_LONGEST_PIECE_S)
-    if scarce:
-        total_s = sum(example.n_frames for example in examples) * HOP_S
-        length_s = float(np.clip(total_s / _PIECES_APART, 2, 60))
-        notes.append(
-            f"'{scarce[0]}' occurs in fewer than three groups, speakers or recordings, so the "
-            "folds are stretches of time. The scores hold for these speakers only."
+def read_labelled(path: Folder, options: CorpusOptions = _DEFAULT_OPTIONS) -> Corpus:
+    """A corpus folder or a checked list, as training can use it."""
+    corpus = read_corpus(Path(path), options)
+    if Path(path).is_file() and any(row.others.get("track") for row in read_checked(Path(path))):
+        raise NonlexError(
+            f"{path} was checked on one chosen sound track, and training cannot choose one. "
+            "Save that track as a file of its own, name it under 'audio', and delete 'track'."
         )
-    return [piece for e in examples for piece in pieces(e, length_s, apart=bool(scarce))]
+    return corpus
 
 
-def _network_validation(
-    examples: Sequence[Example],
-    labels: Sequence[str],
-    start: Detector | None,
+@contextmanager
+def _reader(family: str, settings: TrackSettings, folder: Path | None) -> Iterator[_Reader]:
+    """A reader that keeps tracks in the cache at `folder`, or in a temporary one."""
+    bundled, needed = load("default"), SETS[family_named(family).features].tracks
+    with nullcontext(folder) if folder else tempfile.TemporaryDirectory(prefix="nonlex-") as place:
+        cache = Cache(Path(place), {**settings, **bundled.settings}, bundled.network)
+        audio_file = lru_cache(None)(AudioFile.of)
+
+        # The stretches of one recording follow each other, and each asks for the whole track.
+        @lru_cache(maxsize=2)
+        def loaded(audio: AudioFile, names: tuple[str, ...]) -> Tracks:
+            return cache.tracks(audio, names)
+
+        def read(recording: Recording, labels: tuple[str, ...]) -> Example:
+            audio = audio_file(recording.path, recording.channel)
+            compared = bundled.tracks if set(labels) & set(bundled.all_labels) else ()
+            tracks = cache.tracks(audio, dict.fromkeys(("audible", *needed, *compared)))
+            n_frames = len(tracks["audible"])
+            return Example(
+                recording, labels, n_frames, lambda names: loaded(audio, (*names,)), audio.digest
+            )
+
+        yield read
+
+
+def _trained(
+    corpora: Sequence[Corpus],
+    read: _Reader,
+    family: str,
+    settings: TrackSettings,
     seed: int,
+    keep_bundled: bool,
     progress: Progress,
-) -> CrossValidation:
-    fold_of = event_folds(examples, labels, seed)
-    minutes = sum(example.n_frames for example in examples) * HOP_S / 60
-    schedule = adapt.schedule_for(minutes, labels, start)
-    weights = adapt.weights_of(start, labels) if start else []
-    learner = adapt.network_learner(examples, fold_of, labels, schedule, seed, weights)
-    done = count()
-
-    def learn(without: frozenset[int]) -> Fitted:
-        # One fit on everything, one without each fold, and one without each pair of folds.
-        progress("Fitting", next(done), 1 + N_FOLDS * (N_FOLDS + 1) // 2)
-        return learner(without)
-
-    proven = {h.label: h for h in start.heads} if start and adapt.knows(start, labels) else {}
-    return CrossValidation(examples, fold_of, learn, replace(PROMPT, proven=proven))
-
-
-def _scores(label: str, outcomes: Sequence[Outcome], seed: int) -> dict[str, Any]:
-    pairs = [(outcome.example.recording, outcome.events) for outcome in outcomes]
-    truth = np.concatenate([outcome.example.truth(label) for outcome in outcomes])
-    eer, auc = eer_and_auc(np.concatenate([outcome.scores for outcome in outcomes]), truth)
-    row = {"events": sum(len(o.example.events(label)) for o in outcomes), "eer": eer, "auc": auc}
-    for result in agreements(pairs, [label], seed):
-        low, high = result.intervals["f1"]
-        counts = result.counts
-        scores = {"precision": counts.precision, "recall": counts.recall, "f1": counts.f1}
-        scores |= {"f1_low": low, "f1_high": high}
-        row |= {f"{result.measure}_{name}": value for name, value in scores.items()}
-    return {"label": label, **row}
-
-
-def _starting_point(settings: TrackSettings) -> Detector | None:
-    """The bundled network, unless the settings ask for other frames than it was fitted to."""
-    default = load("default")
-    own, wanted = default.settings["encoder"], with_defaults(["encoder"], settings)["encoder"]
-    return default if all(own[k] == wanted[k] for k in ("model", "revision", "layers")) else None
+) -> Detector:
+    notes = [note for corpus in corpora for note in corpus.notes]
+    recordings = [(r, c.labels) for c in corpora for r in c.recordings if r.partition != "test"]
+    if spared := sum(len(corpus.recordings) for corpus in corpora) - len(recordings):
+        notes.append(f"Left out the test partition: {spared} of the recordings.")
+    labels = sorted({label for _, own in recordings for label in own})
+    examples = []
+    for done, (recording, own) in enumerate(recordings if labels else ()):
+        progress("Reading audio", done, len(recordings))
+        examples.append(read(recording, own))
+    detector = fit_detector(
+        examples, family, labels, settings, seed, keep_bundled=keep_bundled, progress=progress
+    )
+    notes += detector.training["notes"]
+    if not detector.training["scores"]:
+        raise NonlexError(" ".join([*notes, "No label has enough events to learn. Label more."]))
+    origin = {
+        "corpora": [corpus.name for corpus in corpora],
+        "synthetic": any(corpus.synthetic for corpus in corpora),
+        "notes": notes,
+    }
+    return replace(detector, training={**detector.training, **origin})
 
 
 def train(
     corpora: Folder | Corpus | Iterable[Folder | Corpus],
     *,
-    family: str = NETWORK,
+    family: str = "network",
     options: CorpusOptions = _DEFAULT_OPTIONS,
     settings: TrackSettings | None = None,
     seed: int = 0,
-    progress: Progress = lambda step, done, total: None,
+    progress: Progress = _silent,
 ) -> Detector:
-    """Fit a detector to one or more corpora, each of which annotates its own labels.
+    """A detector fitted to corpus folders or checked lists, each annotating its own labels.
 
-    The default family carries on from the bundled `default` model. `options` say how to read the
-    folders, and `settings` are the tracks', as in `{"encoder": {"model": "openai/whisper-base"}}`.
+    The default family carries on from the bundled model, and keeps its other labels unless
+    `options.labels` names the wanted ones. `options` say how to read the annotations. `settings`
+    are the tracks'; `{"encoder": {"model": "openai/whisper-base"}}` means heads on that encoder.
     The result's `training["scores"]` holds each label's cross-validated scores, and
     `training["notes"]` whatever was left out or limits them.
     """
-    if family not in FAMILY_NAMES:
-        raise NonlexError(f"There is no family '{family}'. Choose from {', '.join(FAMILY_NAMES)}.")
+    settings = settings or {}
+    if family_named(family).adapts and "encoder" in settings:
+        family = "encoder"
     if seed < 0:
         raise NonlexError("The seed cannot be negative.")
     given = [corpora] if isinstance(corpora, str | os.PathLike | Corpus) else corpora
-    read = [c if isinstance(c, Corpus) else read_corpus(Path(c), options) for c in given]
-    notes = [note for corpus in read for note in corpus.notes]
-    recordings = [(r, c.labels) for c in read for r in c.recordings if r.partition != "test"]
-    if spared := sum(len(corpus.recordings) for corpus in read) - len(recordings):
-        notes.append(f"Left out the test partition: {spared} of the recordings.")
-    labels = _learnable(recordings, notes)
-    if not labels:
-        raise NonlexError(" ".join([*notes, "No label has enough events to learn. Label more."]))
-    features = adapt.FEATURES if family == NETWORK else FAMILIES[family].features
-    tracks = with_defaults(SETS[features].tracks, settings or {})
-    heads, scores = [], []
-    with tempfile.TemporaryFile() as file:
-        store, whole = Store(file, tracks), []
-        for done, (recording, own) in enumerate(recordings):
-            progress("Reading audio", done, len(recordings))
-            blocks = partial(decode.blocks, recording.path, recording.channel)
-            whole.append(store.example(recording, own, blocks, tracks))
-        examples = _divided(whole, labels, notes)
-        shared = None
-        if family == NETWORK:
-            shared = _network_validation(examples, labels, _starting_point(tracks), seed, progress)
-        for done, label in enumerate(labels):
-            try:
-                if groups_with(examples, label) < 3:
-                    raise TooFewEvents(f"The events of '{label}' lie too close together.")
-                if not shared:
-                    progress("Fitting", done, len(labels))
-                validation = shared or validate_label(examples, family, label, seed)
-                outcomes = list(validation.outcomes(label, validation.examples))
-                heads.append(validation.head(label))
-                scores.append(_scores(label, outcomes, seed))
-            except TooFewEvents as error:
-                notes.append(f"Left out '{label}'. {error}")
-        if not heads:
-            raise NonlexError(" ".join([*notes, "No label is left to learn."]))
-        network = shared.fitted(frozenset()).network if shared else ()
-    if "encoder" in tracks:
+    read = [c if isinstance(c, Corpus) else read_labelled(c, options) for c in given]
+    with _reader(family, settings, None) as reader:
+        detector = _trained(read, reader, family, settings, seed, not options.labels, progress)
+    if "encoder" in detector.settings:
         # A folder of this machine would mean nothing where the model goes next.
-        tracks["encoder"] |= {"folder": None, "network": network}
-    training = {
-        "family": family,
-        "seed": seed,
-        "corpora": [corpus.name for corpus in read],
-        "synthetic": any(corpus.synthetic for corpus in read),
-        "recordings": len(recordings),
-        "frames": sum(example.n_frames for example in examples),
-        "scores": scores,
-        "notes": notes,
-    }
-    return Detector(features, tuple(heads), tracks, training)
+        portable = {**detector.settings["encoder"], "folder": None}
+        return replace(detector, settings={**detector.settings, "encoder": portable})
+    return detector
+
+
+def _verdict(scores: Mapping[str, Any]) -> str:
+    new, old = scores["overlap_f1"], scores["bundled_overlap_f1"]
+    told = f"{scores['label']}: F1 {new:.2f} on held-out decisions"
+    if old is None:
+        return f"{told}."
+    stays = ", which stays" if scores["model"] == "bundled" else ""
+    return f"{told}, and {old:.2f} with the bundled model{stays}."
+
+
+def rescore(
+    checked: Path,
+    pending: Sequence[Annotation],
+    *,
+    cache: Path | None = None,
+    progress: Progress = _silent,
+) -> tuple[list[Annotation], list[str]]:
+    """The pending events with the scores of a model trained on a checked list, and its verdicts.
+
+    Each annotation needs its `audio`. An event's score is the peak probability inside it. A label
+    that was not learnt, or whose bundled head stays, keeps its scores. `cache` is a folder that
+    keeps the audio's tracks for the next call.
+    """
+    with _reader("network", {}, cache) as read:
+        detector = _trained([read_labelled(checked)], read, "network", {}, 0, False, progress)
+        scores = detector.training["scores"]
+        learnt = {row["label"] for row in scores if row["model"] == "new"}
+        rescored = []
+        for done, annotation in enumerate(pending):
+            progress("Scoring", done, len(pending))
+            if annotation.audio is None:
+                raise NonlexError(f"The events of {annotation.recording} have no audio.")
+            events = list(annotation.events)
+            if learnt & {event.label for event in events}:
+                recording = Recording("", annotation.audio, channel=annotation.channel)
+                probabilities, _ = detector.detect_tracks(
+                    read(recording, ()).tracks(detector.tracks)
+                )
+                for index, event in enumerate(events):
+                    if event.label in learnt:
+                        own = probabilities[:, detector.labels.index(event.label)]
+                        peak = own[frames_within(event.start, event.end)].max(initial=0)
+                        events[index] = replace(event, score=float(peak))
+            rescored.append(replace(annotation, events=events))
+    return rescored, [*map(_verdict, scores), *detector.training["skipped"].values()]

@@ -1,129 +1,228 @@
-"""Cross-validation. Whatever is fitted or tuned for a fold has seen none of that fold."""
+"""Fitting one label by cross-validation. Nothing fitted or tuned for a fold has seen that fold."""
 
 import random
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
+from itertools import combinations
+from typing import cast
 
 import numpy as np
+from scipy.special import expit
 
-from nonlex.annotations.events import Event
-from nonlex.arrays import Floats
-from nonlex.corpora.splits import folds
-from nonlex.detection.head import Head
+from nonlex.annotations.events import IGNORE, Event
+from nonlex.arrays import Array, Floats
+from nonlex.detection.head import Calibration, Head
 from nonlex.detection.scoring import score_tracks
 from nonlex.errors import NonlexError
-from nonlex.features.encoder_network import embed
+from nonlex.features.grid import UNSCORED
+from nonlex.features.sampling import draw, per_recording, rows_at
 from nonlex.features.sets import SETS
-from nonlex.models.classifier import Classifier
-from nonlex.training.examples import Example
-from nonlex.training.tuning import UNHURRIED, Choices, tune
+from nonlex.models.families import Family
+from nonlex.models.heads import adapt_head
+from nonlex.models.linear import Linear
+from nonlex.models.modelfile import Classifier
+from nonlex.threads import cores, one_blas_thread
+from nonlex.training.examples import N_FOLDS, Example
+from nonlex.training.tuning import Choices, tune
 
-N_FOLDS = 4
+_FEWEST_FRAMES = 10
 # Two and a half hours of held-out scores settle a threshold; more would only cost time.
 _TUNING_FRAMES = 900_000
-# Thresholds tuned on fewer events did worse on new audio than the bundled model's.
-_FEWEST_TO_RETUNE = 30
+# Each holds a copy of the training frames.
+_MOST_FITS_AT_ONCE = 4
+# When a head is adapted, all the unannotated audio together weighs as much as this many rows.
+_UNANNOTATED_ROWS = 3000
 
 
 class TooFewEvents(NonlexError):
-    """A label has too few events, or they come from too few groups, to be cross-validated."""
+    """A label has too few events, or they lie too close together, to be cross-validated."""
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """Each label's classifier. With a `network`, they read its output instead of the encoder's."""
+class Learner:
+    """A way to fit one label on the set `features`.
+
+    `fit` takes which examples to learn from, as a mask. With a `template`, the head keeps that
+    one's smoothing, calibration and rules; otherwise they are tuned among the `choices`.
+    """
 
     features: str
-    classifiers: Mapping[str, Classifier]
-    network: tuple[Floats, ...] = ()
-
-    def scores(self, example: Example) -> dict[str, Floats]:
-        tracks = example.tracks()
-        if self.network:
-            tracks = {"encoder": embed(self.network, tracks["encoder"])}
-        classifiers = list(self.classifiers.values())
-        scores = score_tracks(SETS[self.features], classifiers, tracks, example.n_frames)
-        return dict(zip(self.classifiers, scores.T, strict=True))
-
-
-# Fits to everything outside the given folds.
-Learner = Callable[[frozenset[int]], Fitted]
+    fit: Callable[[Array], Classifier]
+    choices: Choices
+    template: Head | None = None
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a detector that never saw `example` makes of it, for one label."""
+    """What a head makes of one example: its events, and smoothed but uncalibrated scores."""
 
     example: Example
-    scores: Floats  # Smoothed, and not yet calibrated.
+    scores: Floats
     events: list[Event]
 
 
-def event_folds(examples: Sequence[Example], labels: Sequence[str], seed: int) -> dict[str, int]:
-    loads: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for example in examples:
-        events = example.recording.events
-        loads[example.recording.unit].update(e.label for e in events if e.label in labels)
-    return folds(loads, N_FOLDS, seed)
+def raw_scores(example: Example, features: str, classifiers: Sequence[Classifier]) -> Floats:
+    """(classifiers, frames) scores of one example."""
+    tracks = example.tracks(SETS[features].tracks)
+    return score_tracks(SETS[features], classifiers, tracks, example.n_frames).T
 
 
-class CrossValidation:
-    """Heads whose smoothing, calibration and rules are tuned on held-out scores of `examples`."""
+def outcome(example: Example, head: Head, scores: Floats) -> Outcome:
+    """The outcome of these raw scores. As in detection, digital silence holds no event."""
+    audible = example.tracks(["audible"])["audible"][:, 0]
+    events = head.events(head.probabilities(scores, audible))
+    return Outcome(example, np.where(audible, head.smoothing(scores), -np.inf), events)
 
-    def __init__(
-        self,
-        examples: Sequence[Example],
-        fold_of: Mapping[str, int],
-        learner: Learner,
-        choices: Choices = UNHURRIED,
-    ) -> None:
-        self.examples, self._fold_of, self._choices = examples, fold_of, choices
-        self.fitted = cache(learner)
-        # Caching bound methods would make a cycle, which keeps the learner's frames in memory.
-        self._heads: dict[tuple[str, frozenset[int]], Head] = {}
-        self._scored: dict[tuple[Example, frozenset[int]], dict[str, Floats]] = {}
 
-    def _fold(self, example: Example) -> frozenset[int]:
-        return frozenset([self._fold_of[example.recording.unit]])
+def _row_truth(examples: Sequence[Example], features: str, label: str) -> tuple[Array, list[int]]:
+    """The truth of all the examples' rows, end to end, and how many rows each example has."""
+    truths = [example.truth(label)[:: SETS[features].stride] for example in examples]
+    return np.concatenate(truths), [len(truth) for truth in truths]
 
-    def _scores(self, example: Example, without: frozenset[int]) -> dict[str, Floats]:
-        if (key := (example, without)) not in self._scored:
-            self._scored[key] = self.fitted(without | self._fold(example)).scores(example)
-        return self._scored[key]
 
-    def head(self, label: str, without: frozenset[int] = frozenset()) -> Head:
-        """A head for which neither classifier nor tuning has seen the folds in `without`."""
-        if (key := (label, without)) not in self._heads:
-            self._heads[key] = self._tuned(label, without)
-        return self._heads[key]
+def _gathered(
+    examples: Sequence[Example], features: str, drawn: Array, lengths: Sequence[int]
+) -> tuple[Floats, Array]:
+    """The frames of the drawn rows, and the number of the example that each comes from."""
+    rows, chosen = per_recording(drawn, lengths), SETS[features]
+    frames = [
+        rows_at(chosen.blocks(example.tracks(chosen.tracks)), own)
+        for example, own in zip(examples, rows, strict=True)
+        if len(own)
+    ]
+    return np.concatenate(frames), np.repeat(np.arange(len(rows)), [len(own) for own in rows])
 
-    def _tuned(self, label: str, without: frozenset[int]) -> Head:
-        pool = [e for e in self.examples if label in e.labels and not self._fold(e) & without]
-        random.Random(0).shuffle(pool)
-        examples, n_frames, n_positive = [], 0, 0
-        for example in pool:
-            if n_frames >= _TUNING_FRAMES and n_positive >= _TUNING_FRAMES // 200:
-                break
-            examples.append(example)
-            n_frames += example.n_frames
-            n_positive += int((example.truth(label) == 1).sum())
-        if not n_positive:
-            raise TooFewEvents(f"The events of '{label}' are too short or too few. Label more.")
-        classifier = self.fitted(without).classifiers[label]
-        proven = self._choices.proven.get(label)
-        if proven and sum(len(example.events(label)) for example in examples) < _FEWEST_TO_RETUNE:
-            return replace(proven, classifier=classifier)
-        scores = [self._scores(example, without)[label] for example in examples]
-        return Head(label, classifier, *tune(label, examples, scores, self._choices))
 
-    def outcomes(self, label: str, examples: Sequence[Example]) -> Iterator[Outcome]:
-        """Each example under the head that was fitted and tuned without its fold."""
-        for example in examples:
-            if label in example.labels:
-                head = self.head(label, self._fold(example))
-                scores = self._scores(example, frozenset())[label]
-                audible = example.tracks()["audible"][:, 0]
-                events = head.events(head.probabilities(scores) * audible)
-                yield Outcome(example, np.where(audible, head.smoothing(scores), -np.inf), events)
+def new_learner(
+    examples: Sequence[Example], label: str, family: Family, choices: Choices, seed: int
+) -> Learner:
+    """A learner that starts from nothing. It draws its frames once, for the fits of all folds.
+
+    Where most audio is unannotated, that audio serves as negatives: the label is rare in it,
+    and a head that met only the annotated moments would fire on much else.
+    """
+    truth, lengths = _row_truth(examples, family.features, label)
+    if not choices.complete:
+        truth = np.maximum(truth, 0)
+    drawn = draw(truth, family.positives, family.negatives, seed)
+    truth, fewest = truth[drawn], _FEWEST_FRAMES / SETS[family.features].stride
+    frames, owners = _gathered(examples, family.features, drawn, lengths)
+
+    def fit(chosen: Array) -> Classifier:
+        kept = chosen[owners]
+        if np.bincount(truth[kept], minlength=2).min() < fewest:
+            raise TooFewEvents("It has too few frames to cross-validate. Label more.")
+        return family.fit(frames[kept], truth[kept], seed)
+
+    return Learner(family.features, fit, choices)
+
+
+def adapting_learner(
+    examples: Sequence[Example],
+    start: Head,
+    features: str,
+    family: Family,
+    choices: Choices | None,
+    seed: int,
+) -> Learner:
+    """A learner that starts from the linear head `start`. Without `choices` it keeps its rules.
+
+    In unannotated audio the targets are that head's own probabilities. They hold the new head to
+    the old one where nobody listened, which a few reviewed events alone could not.
+    """
+    linear, calibration = cast(Linear, start.classifier), start.calibration or Calibration()
+    prior = Linear(
+        linear.weights * np.float32(calibration.slope),
+        linear.bias * calibration.slope + calibration.intercept,
+    )
+    truth, lengths = _row_truth(examples, features, start.label)
+    drawn = np.union1d(
+        draw(truth, family.positives, 2 * family.negatives, seed),
+        draw(truth == UNSCORED, family.negatives, 0, seed),
+    )
+    # By truth, from UNSCORED up. Drawn rows stand for the others, so scores stay log-odds.
+    present, taken = (np.bincount(own - UNSCORED, minlength=3) for own in (truth, truth[drawn]))
+    present[0] = min(present[0], _UNANNOTATED_ROWS)
+    truth = truth[drawn]
+    weights = (present / np.maximum(taken, 1))[truth - UNSCORED]
+    frames, owners = _gathered(examples, features, drawn, lengths)
+    targets = np.where(truth == UNSCORED, expit(prior.score(frames)), truth)
+
+    def fit(chosen: Array) -> Classifier:
+        kept = chosen[owners]
+        return (
+            adapt_head(prior, frames[kept], targets[kept], weights[kept]) if kept.any() else prior
+        )
+
+    template = None if choices else replace(start, calibration=Calibration())
+    return Learner(features, fit, choices or Choices(), template)
+
+
+def _tuning_pool(examples: Sequence[Example], label: str) -> set[int]:
+    """The numbers of enough examples to tune on."""
+    pool: set[int] = set()
+    n_frames = n_positive = 0
+    for index in random.Random(0).sample(range(len(examples)), len(examples)):
+        if n_frames >= _TUNING_FRAMES and n_positive >= _TUNING_FRAMES // 200:
+            break
+        pool.add(index)
+        n_frames += examples[index].n_frames
+        n_positive += np.count_nonzero(examples[index].truth(label) == 1)
+    return pool
+
+
+@one_blas_thread()
+def cross_validate(
+    examples: Sequence[Example],
+    folds: Sequence[int],
+    label: str,
+    learner: Learner,
+    *,
+    scored: bool,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> tuple[Head, list[Outcome]]:
+    """The head fitted to all the examples and, if `scored`, each one's held-out outcome.
+
+    Tuning needs held-out scores too, so a fold's own head is tuned on a second cross-validation
+    among the other folds: that takes a fit without each pair of folds.
+    """
+    depth = scored + (learner.template is None)
+    left_out = [frozenset(own) for n in range(depth + 1) for own in combinations(range(N_FOLDS), n)]
+    fits: dict[frozenset[int], Classifier] = {}
+    with ThreadPoolExecutor(min(cores(), _MOST_FITS_AT_ONCE)) as threads:
+        masks = [~np.isin(folds, list(without)) for without in left_out]
+        for without, classifier in zip(left_out, threads.map(learner.fit, masks), strict=True):
+            fits[without] = classifier
+            progress(len(fits), len(left_out) + 1)
+    pool = set() if learner.template else _tuning_pool(examples, label)
+    scores: dict[tuple[int, frozenset[int]], Floats] = {}
+    for index, (example, fold) in enumerate(zip(examples, folds, strict=True)):
+        if index in pool or scored:
+            blind = [own for own in left_out if fold in own and (index in pool or len(own) == 1)]
+            rows = raw_scores(example, learner.features, [fits[own] for own in blind])
+            scores |= {(index, own): row for own, row in zip(blind, rows, strict=True)}
+
+    def head(without: frozenset[int]) -> Head:
+        if learner.template:
+            return replace(learner.template, classifier=fits[without])
+        used = [index for index in sorted(pool) if folds[index] not in without]
+        if not any((examples[index].truth(label) == 1).any() for index in used):
+            raise TooFewEvents("Its events are too short or too few. Label more.")
+        references = [
+            [
+                e
+                for e in examples[i].recording.events
+                if learner.choices.complete or e.label != IGNORE
+            ]
+            for i in used
+        ]
+        held_out = [scores[index, without | {folds[index]}] for index in used]
+        return tune(label, fits[without], references, held_out, learner.choices)
+
+    heads = {fold: head(frozenset([fold])) for fold in set(folds) if scored}
+    return head(frozenset()), [
+        outcome(example, heads[fold], scores[index, frozenset([fold])])
+        for index, (example, fold) in enumerate(zip(examples, folds, strict=True))
+        if scored
+    ]

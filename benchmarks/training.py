@@ -1,0 +1,204 @@
+"""What `nonlex train` gains, on the real audio in ../shared: new labels, a review, and its time.
+
+python -m benchmarks.training [few-shot] [review] [time]
+"""
+
+import csv
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import zlib
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import nonlex
+from nonlex.annotations.events import IGNORE, Event
+from nonlex.audio import decode
+from nonlex.corpora.corpus import Recording
+from nonlex.corpora.read import read_corpus
+from nonlex.corpora.tables import write_tables
+from nonlex.evaluation.events import Counts, count_events
+from nonlex.features.cache import AudioFile, Cache
+from nonlex.features.grid import HOP, HOP_S, as_rows
+from nonlex.training.examples import Example
+from nonlex.training.fit import fit_detector
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+MEETINGS = SHARED / "corpora/ami-excerpts"
+SCRATCH = tempfile.TemporaryDirectory(prefix="nonlex-bench-")
+SHOTS, DRAWS = (5, 10, 20, 50), 3
+# The method was chosen on other sounds: off, go, down; like, think, and; cry.
+SOUNDS = {"words": ("no", "up", "on"), "meetings": ("so", "just"), "vocal-bursts": ("sigh",)}
+DECISIONS = (0, 10, 20, 40, 60)
+
+
+def rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+@cache
+def tracks(path):
+    bundled = nonlex.load()
+    store = Cache(Path(SCRATCH.name), bundled.settings, bundled.network)
+    return store.tracks(AudioFile.of(path, None), bundled.tracks)
+
+
+def example(recording, labels):
+    own = tracks(recording.path)
+    return Example(recording, labels, len(own["audible"]), lambda names: own, recording.name)
+
+
+def counted(detector, recordings, labels):
+    """Hits and errors by overlap, because none of these sets has exact ends."""
+    total = Counts()
+    for recording in recordings:
+        _, found = detector.detect_tracks(tracks(recording.path))
+        for label in labels:
+            total += count_events(recording.events, found, label, "overlap")
+    return total
+
+
+def sounding(path):
+    """From the first to the last 10 ms within 15 dB of the loudest."""
+    power = np.square(as_rows(decode.read(path), HOP)).mean(axis=1)
+    loud = np.flatnonzero(power > power.max() / 10**1.5)
+    return loud[0] * HOP_S, (loud[-1] + 1) * HOP_S
+
+
+def clips(name, most=900):
+    """One event each. `dev` holds the fifth of the speakers that the bundled network never heard."""
+    listed = rows(SHARED / "clips" / name / "clips.csv")
+    for row in random.Random(0).sample(listed, min(most, len(listed))):
+        path, speaker = SHARED / "clips" / name / row["path"], row["speaker"]
+        span = (float(row["start"]), float(row["end"])) if "start" in row else sounding(path)
+        partition = "dev" if zlib.crc32(speaker.encode()) / 2**32 < 0.2 else "train"
+        event = Event(*span, row.get("text") or row["label"])
+        yield Recording(row["path"], path, (event,), speaker, partition=partition)
+
+
+def meeting_words():
+    words = defaultdict(list)
+    for row in rows(MEETINGS / "words.csv"):
+        word = Event(float(row["start"]), float(row["end"]), row["text"].lower())
+        words[row["recording"]].append(word)
+    return [replace(r, events=tuple(words[r.name])) for r in read_corpus(MEETINGS).recordings]
+
+
+@cache
+def material(name):
+    return meeting_words() if name == "meetings" else list(clips(name))
+
+
+def with_shots(recordings, label, count, seed):
+    """The recordings with `count` events of the label. Its other events are ignored."""
+    every = [(r.name, e) for r in recordings for e in r.events if e.label == label]
+    chosen = set(random.Random(seed).sample(every, min(count, len(every))))
+    for recording in recordings:
+        own = (e for e in recording.events if e.label == label)
+        events = [e if (recording.name, e) in chosen else replace(e, label=IGNORE) for e in own]
+        yield replace(recording, events=tuple(events))
+
+
+def few_shot_f1(source, label, count, seed):
+    train, dev = ([r for r in material(source) if r.partition == p] for p in ("train", "dev"))
+    examples = [example(r, (label,)) for r in with_shots(train, label, count, seed)]
+    detector = fit_detector(examples, "network", [label], {}, seed, scored=False)
+    return counted(detector, dev, [label]).f1 if detector.heads else 0.0
+
+
+def few_shot():
+    print("| Sound | Source | Events to train, to score |", " | ".join(map(str, SHOTS)), "|")
+    for source, labels in SOUNDS.items():
+        for label in labels:
+            held = [r.partition for r in material(source) for e in r.events if e.label == label]
+            scores = [[few_shot_f1(source, label, n, seed) for seed in range(DRAWS)] for n in SHOTS]
+            cells = [f"{np.mean(own):.2f} ({min(own):.2f}-{max(own):.2f})" for own in scores]
+            sizes = f"{held.count('train')}, {held.count('dev')}"
+            print("|", " | ".join([label, source, sizes, *cells]), "|", flush=True)
+
+
+def checked(recording, candidates, duration_s):
+    """The recording as a checked list gives it, with the reference answering for the listener."""
+    events, position = [], 0.0
+    for candidate in sorted(candidates):
+        found = [e for e in recording.events if e.start < candidate.end and candidate.start < e.end]
+        labels = {event.label for event in found}
+        if labels == {IGNORE}:
+            continue
+        if labels:
+            label = candidate.label if candidate.label in labels else min(labels - {IGNORE})
+            events.append(Event(candidate.start, candidate.end, label))
+        if candidate.start > position:
+            events.append(Event(position, candidate.start, IGNORE))
+        position = max(position, candidate.end)
+    return replace(recording, events=(*events, Event(position, duration_s, IGNORE)))
+
+
+def replay(recordings, labels, decisions, seed):
+    """For each number of decisions, the errors left in recordings that were never heard.
+
+    A third of the recordings is never heard. In the others the least certain events come first.
+    """
+    bundled = nonlex.load().select(labels)
+    order = random.Random(seed).sample(recordings, len(recordings))
+    for part in range(3):
+        unheard = order[part::3]
+        found = [(e, r) for r in order for e in bundled.detect_tracks(tracks(r.path))[1]]
+        queue = sorted(((e, r) for e, r in found if r not in unheard), key=lambda x: x[0].score)
+        for count in decisions:
+            examples = []
+            for recording in order:
+                own = [event for event, r in queue[:count] if r is recording]
+                duration_s = len(tracks(recording.path)["audible"]) * HOP_S
+                examples.append(example(checked(recording, own, duration_s), labels))
+            decided = sorted({event.label for event, _ in queue[:count]})
+            detector = fit_detector(examples, "network", decided, {}, seed, keep_bundled=True)
+            yield count, min(count, len(queue)), counted(detector, unheard, labels)
+
+
+def review():
+    print("| Corpus | Decisions | False alarms | Misses | Errors removed |")
+    for folder in (MEETINGS, SHARED / "corpora/parlaspeech-hr"):
+        corpus, totals, made = read_corpus(folder), defaultdict(Counts), defaultdict(list)
+        dev = [r for r in corpus.recordings if r.partition == "dev"]
+        for count, actual, counts in replay(dev, corpus.labels, (*DECISIONS, 100), 0):
+            totals[count] += counts
+            made[count].append(actual)
+        errors = {count: own.false_alarms + own.misses for count, own in totals.items()}
+        for count, own in totals.items():
+            cells = f"{np.mean(made[count]):.0f} | {own.false_alarms} | {own.misses}"
+            print(f"| {folder.name} | {cells} | {1 - errors[count] / errors[0]:.0%} |", flush=True)
+
+
+def wall_time():
+    """The whole command, on the first 20 minutes of meetings: their three labels, then a new one."""
+    corpus, words = read_corpus(MEETINGS), {r.name: r.events for r in meeting_words()}
+    recordings, total_s = [], 0.0
+    for recording in sorted(corpus.recordings, key=lambda r: r.partition, reverse=True):
+        if total_s < 1200:
+            recordings.append(recording)
+            total_s += decode.probe(recording.path).duration_s
+    with_word = [
+        replace(r, events=(*r.events, *(e for e in words[r.name] if e.label == "so")))
+        for r in recordings
+    ]
+    for name, own in (("three bundled labels", recordings), ("those and a new one", with_word)):
+        folder = Path(SCRATCH.name) / name
+        write_tables(folder, own)
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "nonlex", "train", folder, "-o", folder / "model.nonlex"]
+        subprocess.run(command, check=True, capture_output=True)
+        print(f"{total_s / 60:.1f} min, {name}: {time.perf_counter() - start:.1f} s", flush=True)
+
+
+if __name__ == "__main__":
+    parts = {"few-shot": few_shot, "review": review, "time": wall_time}
+    for chosen in sys.argv[1:] or parts:
+        parts[chosen]()

@@ -1,1 +1,0 @@
-"""Rebuilding the bundled models, and measuring what their card reports."""

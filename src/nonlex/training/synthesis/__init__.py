@@ -1,1 +1,0 @@
-"""Made-up and altered audio that widens a small training set."""
