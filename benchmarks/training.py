@@ -73,7 +73,7 @@ def sounding(path):
 
 
 def clips(name, most=900):
-    """One event each. `dev` holds the fifth of the speakers that the bundled network never heard."""
+    """One event each. `dev` is the fifth of the speakers that the bundled network never heard."""
     listed = rows(SHARED / "clips" / name / "clips.csv")
     for row in random.Random(0).sample(listed, min(most, len(listed))):
         path, speaker = SHARED / "clips" / name / row["path"], row["speaker"]
@@ -178,7 +178,7 @@ def review():
 
 
 def wall_time():
-    """The whole command, on the first 20 minutes of meetings: their three labels, then a new one."""
+    """The whole command, on 20 minutes of meetings: their three labels, then a new one too."""
     corpus, words = read_corpus(MEETINGS), {r.name: r.events for r in meeting_words()}
     recordings, total_s = [], 0.0
     for recording in sorted(corpus.recordings, key=lambda r: r.partition, reverse=True):

@@ -32,7 +32,7 @@ _TUNING_FRAMES = 900_000
 # Each holds a copy of the training frames.
 _MOST_FITS_AT_ONCE = 4
 # When a head is adapted, all the unannotated audio together weighs as much as this many rows.
-_UNANNOTATED_ROWS = 3000
+_UNANNOTATED_ROWS = 1000
 
 
 class TooFewEvents(NonlexError):
