@@ -1,0 +1,92 @@
+"""Build the bundled model, and write its figures into the model card. Run it again to resume."""
+
+import argparse
+import pickle
+import re
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from nonlex.detection.detector import BUNDLED, load
+from nonlex.files import atomic
+from recipes import fitting
+from recipes.bundling import bundled_detector
+from recipes.channels import coded
+from recipes.figures import figures
+from recipes.imitations import imitations
+from recipes.scenes import Scenes
+from recipes.sounds import Sound, read_sounds
+from recipes.teacher import teach
+
+_ROOT = Path(__file__).parents[1]
+_TABLE = re.compile(r"(?<=<!-- figures -->\n).*?(?=<!-- /figures -->)", re.DOTALL)
+_HEAD_STEPS = 600
+
+
+def _training_part(sounds: list[Sound]) -> tuple[list[Sound], list[Sound]]:
+    """Its sounds, and its rooms."""
+    own = [sound for sound in sounds if sound.part == "train"]
+    return [s for s in own if s.kind != "room"], [s for s in own if s.kind == "room"]
+
+
+def _with_imitations(shared: Path) -> list[Sound]:
+    sounds = read_sounds(shared)
+    for seed, part in enumerate(("train", "choose", "score")):
+        sounds += list(imitations(sounds, part, np.random.default_rng(seed)))
+    return sounds
+
+
+def _prepared(shared: Path, path: Path) -> list[Sound]:
+    """All sounds, with the teacher's frames for those of `train`. They are kept in `path`."""
+    if path.exists():
+        return pickle.loads(path.read_bytes())
+    sounds = _with_imitations(shared)
+    for sound in sounds:
+        is_opus = sound.path and sound.path.suffix == ".opus"
+        if sound.part != "score" and sound.kind != "room" and not is_opus:
+            sound.coded = coded(sound.samples)
+    teach(_training_part(sounds)[0], np.random.default_rng(0))
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        pickle.dump(sounds, file)
+    return sounds
+
+
+def _build(sounds: list[Sound], work: Path, steps: int, output: Path) -> None:
+    torch.set_flush_denormal(True)
+    own, rooms = _training_part(sounds)
+    scenes = Scenes(own, fitting.SCENE_ROWS, rooms)
+    fitting.soften(own, fitting.fit_teacher_head(scenes, _HEAD_STEPS, work / "head.pt"))
+    learner = fitting.fit_network(scenes, steps, work / "network.pt")
+    bundled_detector(learner, sounds, steps).save(output, force=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m recipes", description=__doc__)
+    add = parser.add_argument
+    add("shared", type=Path, help="the folder that holds corpora/ and clips/")
+    add("--work", type=Path, default=_ROOT / "results/recipe", help="for checkpoints; takes 3 GB")
+    add("--steps", type=int, default=8000)
+    add("--output", type=Path, default=BUNDLED / "default.nonlex")
+    add("--card", type=Path, default=_ROOT / "docs/model-card.md")
+    add("--measure", metavar="MODEL", help="only print the figures of this model")
+    args = parser.parse_args()
+    if not all((args.shared / name).is_dir() for name in ("corpora", "clips")):
+        parser.error(f"{args.shared} must hold the folders corpora and clips")
+    if args.measure:
+        sounds = _with_imitations(args.shared)
+    else:
+        sounds = _prepared(args.shared, args.work / "sounds.pickle")
+        _build(sounds, args.work, args.steps, args.output)
+    rows = figures(load(args.measure or args.output), sounds, args.shared / "corpora")
+    header = [("Data", "Measure", "Result"), ("---",) * 3]
+    table = "".join(f"| {' | '.join(row)} |\n" for row in (*header, *rows))
+    print(table, end="")
+    if not args.measure:
+        card = _TABLE.sub(lambda _: table, args.card.read_text(encoding="utf-8"))
+        with atomic(args.card) as scratch:
+            scratch.write_text(card, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

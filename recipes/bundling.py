@@ -1,0 +1,89 @@
+"""From the fitted network to a model file: its calibration and rules, set on the `choose` part."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nonlex import fingerprints
+from nonlex.annotations.events import IGNORE, Event
+from nonlex.arrays import Floats
+from nonlex.detection.detector import Detector
+from nonlex.detection.head import Head, Smoothing
+from nonlex.features.grid import onto_grid
+from nonlex.features.network import Network
+from nonlex.features.tracks import extract
+from nonlex.models.linear import Linear
+from nonlex.training.tuning import Choices, tune
+from recipes.fitting import SCENE_ROWS, Learner
+from recipes.network import AFTER, BEFORE, onnx_graph
+from recipes.scenes import Scenes
+from recipes.sounds import COLUMN, CROATIAN, LABELS, MEETINGS, ROW_S, Sound, spans
+
+_REPORTED = 3
+_SCENES = 200
+_PROMPT = Choices((Smoothing("mean", 3),), gaps_s=(0.1,))
+# Laughs and coughs come in bursts, which are one event to a listener.
+_CHOICES = {
+    "laughter": replace(_PROMPT, gaps_s=(0.3,)),
+    "cough": replace(_PROMPT, gaps_s=(0.2,)),
+}
+
+
+def _reference(sound: Sound, label: str) -> list[Event]:
+    targets = sound.targets[:, COLUMN[label]]
+    return [
+        Event(span.start * ROW_S, span.stop * ROW_S, name)
+        for name, flags in ((label, targets == 1), (IGNORE, np.isnan(targets)))
+        for span in spans(flags)
+    ]
+
+
+def choosing_sounds(sounds: Sequence[Sound]) -> list[Sound]:
+    """The `choose` part as it is, and scenes made from it, whose events are harder to hear."""
+    own = [
+        replace(sound, teacher=np.zeros((len(sound), 1)))
+        for sound in sounds
+        if sound.part == "choose"
+    ]
+    rooms = [sound for sound in sounds if (sound.kind, sound.part) == ("room", "train")]
+    scenes = Scenes(own, SCENE_ROWS, rooms)
+    return own + [scenes.recorded(np.random.default_rng([1, i])) for i in range(_SCENES)]
+
+
+def tuned_heads(
+    learner: Learner, frames: Callable[[Floats], Floats], sounds: Sequence[Sound]
+) -> list[Head]:
+    """A head for each label. `frames` gives the learner's frames for samples."""
+    weights, biases = (each.detach().cpu().numpy() for each in learner.labels.parameters())
+    scores = [onto_grid(frames(sound.samples) @ weights.T + biases, 2) for sound in sounds]
+    return [
+        tune(
+            label,
+            Linear(weights[i], float(biases[i])),
+            [_reference(sound, label) for sound in sounds],
+            [own[:, i] for own in scores],
+            _CHOICES.get(label, _PROMPT),
+        )
+        for i, label in enumerate(LABELS)
+    ]
+
+
+def bundled_detector(learner: Learner, sounds: Sequence[Sound], steps: int) -> Detector:
+    network = Network(onnx_graph(learner.body), "power", BEFORE, AFTER)
+    heads = tuned_heads(
+        learner,
+        lambda samples: extract("network", samples, network=network),
+        choosing_sounds(sounds),
+    )
+    heard = [sound for sound in sounds if sound.part != "score" and sound.path]
+    training = {
+        "family": "network",
+        "corpora": [CROATIAN, MEETINGS],
+        "recordings": len(heard),
+        "frames": 2 * sum(map(len, heard)),
+        "steps": steps,
+        "fingerprints": sorted({fingerprints.of_file(sound.path) for sound in heard}),
+    }
+    reported, optional = tuple(heads[:_REPORTED]), tuple(heads[_REPORTED:])
+    return Detector("network", reported, training=training, network=network, optional=optional)
