@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nonlex.audio.timeline import Timeline
+from nonlex.audio.microphone import Timeline
 
 BLOCK_S = 0.02
 

@@ -1,5 +1,6 @@
 """Input devices, through sounddevice and PortAudio."""
 
+import math
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,10 +11,8 @@ from typing import Any
 import numpy as np
 
 from nonlex.arrays import Floats
+from nonlex.audio.convert import check_channels, check_rate
 from nonlex.audio.feed import IDLE, PATIENCE_S, PIECE_S, Feed, Piece
-from nonlex.audio.pcm_layout import check_channels
-from nonlex.audio.resample import check_rate
-from nonlex.audio.timeline import Timeline
 from nonlex.errors import NonlexError
 from nonlex.wording import counted
 
@@ -22,10 +21,23 @@ BACKLOG_S = 30.0
 # Bluetooth headsets take a few seconds to start.
 STALL_S = 5.0
 _LIST = "`nonlex stream --list-devices` lists them."
+# A sound card's clock and the computer's differ by far less than this share.
+_DRIFT = 1e-3
+# A block that is later than this is part of a backlog, or follows a loss.
+_LATE_S = 0.1
+# A backlog drains, so a delay that stays within _JITTER_S over this much audio is a loss.
+_STEADY_S = 1.0
+_JITTER_S = 0.03
+# Any one block may be a little late, so a reported overrun is measured on the best of several.
+_MEASURING_BLOCKS = 10
+
+Placed = list[tuple[int, Floats]]
 
 
 @dataclass(frozen=True)
 class Device:
+    """An input device, with its host API as `system` and its own sample rate."""
+
     number: int
     name: str
     system: str
@@ -46,24 +58,39 @@ def _sounddevice() -> Any:
             "The microphone needs the PortAudio library. Install libportaudio2 on Debian or "
             "Ubuntu, and portaudio elsewhere."
         ) from error
+    # Importing starts PortAudio, so its error class cannot be named before this succeeds.
+    except Exception as error:
+        if type(error).__name__ != "PortAudioError":
+            raise
+        raise _unavailable(error) from error
     return sounddevice
+
+
+def _unavailable(error: Exception) -> NonlexError:
+    return NonlexError(
+        f"The sound system cannot be used: {error.args[0]}. Start the sound server, or give a "
+        "file or a pipe to --input."
+    )
 
 
 def devices() -> list[Device]:
     """Every device that can record. Raises if there is none."""
     library = _sounddevice()
-    found = [
-        Device(
-            each["index"],
-            each["name"],
-            library.query_hostapis(each["hostapi"])["name"],
-            each["max_input_channels"],
-            round(each["default_samplerate"]),
-            each["index"] == library.default.device[0],
-        )
-        for each in library.query_devices()
-        if each["max_input_channels"]
-    ]
+    try:
+        found = [
+            Device(
+                each["index"],
+                each["name"],
+                library.query_hostapis(each["hostapi"])["name"],
+                each["max_input_channels"],
+                round(each["default_samplerate"]),
+                each["index"] == library.default.device[0],
+            )
+            for each in library.query_devices()
+            if each["max_input_channels"]
+        ]
+    except library.PortAudioError as error:
+        raise _unavailable(error) from error
     if not found:
         raise NonlexError(
             "No input device was found. Plug in a microphone, or give a file or a pipe to --input."
@@ -72,7 +99,7 @@ def devices() -> list[Device]:
 
 
 def choose(available: list[Device], wanted: int | str | None) -> Device:
-    """By number, by name or by a part of one name. None is the system's default."""
+    """The device with this number, name or part of a name. None is the system's default."""
     if wanted is None:
         return next((device for device in available if device.default), available[0])
     text = str(wanted).casefold()
@@ -87,6 +114,67 @@ def choose(available: list[Device], wanted: int | str | None) -> Device:
         numbers = ", ".join(str(device.number) for device in found)
         raise NonlexError(f"{wanted!r} fits the input devices {numbers}. Give one number. {_LIST}")
     return found[0]
+
+
+class Timeline:
+    """Places a device's blocks in time, so that lost audio does not make later times early.
+
+    The least delay between a block's place and its arrival is steady. Once audio is lost, it is
+    greater by the loss. Hardware reports an overrun but not its length, and PulseAudio reports
+    none. Blocks are held back only while it is unclear whether, or how much, audio was lost.
+    """
+
+    def __init__(self, rate_hz: float) -> None:
+        self._rate_hz = rate_hz
+        self._least_delay_s = math.inf
+        self._received = self._placed = 0
+        self._held: list[Floats] = []
+        self._late_s: list[float] = []
+        self._measuring = False
+
+    def place(self, block: Floats, now_s: float, overrun: bool) -> Placed:
+        """Take a block as it arrives. Return those whose place is known, by their first sample."""
+        placed = []
+        if overrun:
+            placed = self._after_gap() if self._measuring else self._release(len(self._held))
+            self._measuring = True
+        self._received += len(block)
+        delay_s = now_s - self._received / self._rate_hz
+        allowed_s = self._least_delay_s + _DRIFT * len(block) / self._rate_hz
+        self._least_delay_s = min(delay_s, allowed_s)
+        self._held.append(block)
+        self._late_s.append(delay_s - self._least_delay_s)
+        return placed + self._settled()
+
+    def _settled(self) -> Placed:
+        count = len(self._held)
+        if self._measuring:
+            return self._after_gap() if count == _MEASURING_BLOCKS else []
+        if self._late_s[-1] < _LATE_S:
+            return self._release(count)
+        if count < 2 or self._received - self._placed < _STEADY_S * self._rate_hz:
+            return []
+        earlier_s, later_s = min(self._late_s[: count // 2]), min(self._late_s[count // 2 :])
+        if abs(earlier_s - later_s) > _JITTER_S:
+            return self._release(1)
+        # A full buffer refuses new audio, so the loss lies where the backlog ends.
+        backlog = next(i for i, s in enumerate(self._late_s) if s <= later_s + _JITTER_S)
+        return self._release(backlog) + self._after_gap()
+
+    def _after_gap(self) -> Placed:
+        lost = round(min(self._late_s) * self._rate_hz)
+        self._placed += lost
+        self._received += lost
+        self._measuring = False
+        return self._release(len(self._held))
+
+    def _release(self, count: int) -> Placed:
+        placed = []
+        for block in self._held[:count]:
+            placed.append((self._placed, block))
+            self._placed += len(block)
+        del self._held[:count], self._late_s[:count]
+        return placed
 
 
 class _Capture:
@@ -129,7 +217,7 @@ class _Capture:
 def listen(
     device: int | str | None = None, rate_hz: int | None = None, channels: int = 1
 ) -> Iterator[Feed]:
-    """Record while the block runs, by default at the device's own sample rate."""
+    """A feed that records while the block runs, by default at the device's own sample rate."""
     library, chosen = _sounddevice(), choose(devices(), device)
     rate_hz = chosen.rate_hz if rate_hz is None else rate_hz
     check_rate(rate_hz)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import soundfile
 
-from nonlex.audio.pcm import read_pcm
-from nonlex.audio.pcm_layout import Layout
+from nonlex.audio.convert import Layout
+from nonlex.audio.feed import read_pcm
 from nonlex.errors import NonlexError
 
 RAMP = np.arange(-500, 500).reshape(-1, 2) / 512
@@ -22,12 +22,12 @@ def encoded(subtype="PCM_16", format="WAV"):
 @pytest.fixture
 def read(monkeypatch, tmp_path):
     """The samples and the layout of `data`, when each read returns at most `size` bytes."""
-    monkeypatch.setattr("nonlex.audio.pcm.PAUSE_S", 0)
+    monkeypatch.setattr("nonlex.audio.feed.PAUSE_S", 0)
 
     def run(data, stated=None, size=101):
         (path := tmp_path / "input").write_bytes(data)
         short_reads = SimpleNamespace(read=lambda descriptor, _: os.read(descriptor, size))
-        monkeypatch.setattr("nonlex.audio.pcm.os", short_reads)
+        monkeypatch.setattr("nonlex.audio.feed.os", short_reads)
         # Never closed, as after an error the reading thread outlives the test.
         feed, layout = read_pcm(os.open(path, os.O_RDONLY), "-", stated)
         pieces = [piece.samples for piece in feed.pieces if len(piece.samples)]

@@ -1,7 +1,12 @@
+import io
+from itertools import pairwise
+
 import numpy as np
 import pytest
+import soundfile
+import soxr
 
-from nonlex.audio.resample import Mixer, Resampler, to_mono
+from nonlex.audio.convert import FORMATS, Intake, Mixer, Resampler, to_mono
 from nonlex.errors import NonlexError
 
 
@@ -87,3 +92,55 @@ def test_an_inverted_channel_stays_inverted_through_silence():
 def test_bad_arrays_get_a_message(samples, channel, message):
     with pytest.raises(NonlexError, match=message):
         to_mono(samples, channel)
+
+
+def through(intake, pieces):
+    taken = [(intake.feed(piece), intake.take())[1] for piece in pieces]
+    return np.concatenate([*taken, intake.close()])
+
+
+@pytest.mark.parametrize("rate_hz", [8000, 11025, 12345, 16000, 22050, 32000, 44100, 48000, 96000])
+@pytest.mark.parametrize("length", [1, 9001])
+def test_a_stream_resamples_as_a_file_does(rate_hz, length):
+    random = np.random.default_rng(rate_hz)
+    samples = random.uniform(-0.5, 0.5, length).astype("f4")
+    # soxr's stages each cut their filter at the start, which shows in the first millisecond.
+    samples[: rate_hz // 100] = 0
+    pieces = np.split(samples, np.sort(random.integers(0, length, 40)))
+    expected = soxr.resample(samples, rate_hz, 16000)
+    np.testing.assert_allclose(through(Intake(rate_hz), pieces), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(("rate_hz", "most_s"), [(8000, 0.015), (44100, 0.01), (48000, 0.01)])
+def test_a_stream_holds_little_back(rate_hz, most_s):
+    intake, returned = Intake(rate_hz), 0
+    for packet in np.split(tone(rate_hz, 1), 50):
+        intake.feed(packet)
+        returned += len(intake.take())
+        assert intake.elapsed_s - returned / 16000 <= most_s + 1e-9
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize("sample_format", FORMATS)
+def test_bytes_may_be_cut_anywhere(sample_format, channels):
+    layout = {"format": "RAW", "subtype": FORMATS[sample_format][0]}
+    layout["endian"] = "BIG" if sample_format.endswith("be") else "LITTLE"
+    sound = np.outer(tone(8000, 0.1), [0.5, 0.25][:channels])
+    soundfile.write(file := io.BytesIO(), sound, 8000, **layout)
+    data = file.getvalue()
+    decoded = soundfile.read(io.BytesIO(data), samplerate=8000, channels=channels, **layout)[0]
+    expected = soxr.resample(decoded.reshape(-1, channels).mean(axis=1), 8000, 16000)
+    cuts = [0, *np.sort(np.random.default_rng(0).integers(0, len(data), 60)), len(data)]
+    intake = Intake(8000, sample_format, channels)
+    found = through(intake, [memoryview(data)[a:b] for a, b in pairwise(cuts)])
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert (intake.elapsed_s, intake.waiting_s) == (0.1, 0)
+
+
+def test_a_bad_piece_leaves_no_trace():
+    intake, good = Intake(16000, "f32le"), np.array([0.5, -0.5], "<f4").tobytes()
+    intake.feed(good)
+    for bad in (np.array([np.nan], "<f4").tobytes(), np.zeros((4, 2)), "text"):
+        with pytest.raises(NonlexError):
+            intake.feed(bad)
+    assert through(intake, [good]).tolist() == [0.5, -0.5] * 2
