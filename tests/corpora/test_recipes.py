@@ -10,7 +10,7 @@ import soundfile
 
 from nonlex.annotations.events import Event
 from nonlex.corpora import ami, svc
-from nonlex.corpora.ami_words import read_events
+from nonlex.corpora.ami import read_events
 from nonlex.corpora.read import read_corpus
 from nonlex.errors import NonlexError
 from nonlex.studies.index import Index
@@ -43,7 +43,7 @@ def svc_zip(labels=LABELS, folder="corpus/data"):
 
 @pytest.mark.parametrize("form", ["address", "archive", "folder"])
 def test_svc_is_partitioned_by_call(server, tmp_path, form):
-    server.files["/svc.zip"], server.cuts = svc_zip(), [20_000]
+    server.files["/svc.zip"], server.cuts = svc_zip(), [20_000] * (form == "address")
     (tmp_path / "archive").write_bytes(svc_zip())
     zipfile.ZipFile(tmp_path / "archive").extractall(tmp_path / "folder")
     source = f"{server.address}/svc.zip" if form == "address" else str(tmp_path / form)

@@ -5,16 +5,26 @@ It is a CSV table of events with a `status` and the path of the `audio`. A row i
 """
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from nonlex.annotations.document import HEARD, KEPT, PENDING, Entry, decimal, refuse
+from nonlex.annotations.document import (
+    HEARD,
+    KEPT,
+    PENDING,
+    Document,
+    Entry,
+    decimal,
+    refuse,
+)
 from nonlex.annotations.event_table import rounded
-from nonlex.annotations.events import IGNORE, Event, merged_spans
+from nonlex.annotations.events import IGNORE, merged_spans
 from nonlex.annotations.formats import read_document
 from nonlex.annotations.table import csv_text
+from nonlex.audio import MAX_DURATION_S
 from nonlex.errors import NonlexError
 from nonlex.wording import readable
 
@@ -83,19 +93,38 @@ def _link(audio: Path, path: Path) -> str:
     return readable(Path(link).as_posix())
 
 
-def unknown_spans(rows: Iterable[Entry], end_s: float) -> list[Event]:
-    """`ignore` events over all of one channel, up to `end_s`, on which nobody has decided.
+def as_reference(document: Document) -> Document:
+    """A checked list as the truth: its kept events, and `ignore` wherever nobody has decided.
 
-    That is what was not kept, rejected or heard, and also a pending event in a heard stretch.
+    Any other file is returned as it is.
     """
+    if document.checked is None:
+        return document
+    entries = [row for row in document.checked if row.status == KEPT]
+    by_recording = defaultdict(list)
+    for row in document.checked:
+        by_recording[row.recording].append(row)
+    for name in document.recordings:
+        rows = by_recording[name]
+        channels = sorted({row.channel for row in rows if row.channel is not None})
+        for channel in channels or (None,):
+            entries += [
+                Entry(start, end, IGNORE, "what is unheard", name, channel=channel, status=PENDING)
+                for start, end in _unknown(row for row in rows if row.channel in (channel, None))
+            ]
+    return replace(document, entries=entries)
+
+
+def _unknown(rows: Iterable[Entry]) -> list[tuple[float, float]]:
+    """What was not kept, rejected or heard, and also a pending event in a heard stretch."""
     edges = []
     for row in rows:
         kind = PENDING if row.status == PENDING else HEARD if row.status == HEARD else KEPT
         edges += [(row.start, kind, 1), (row.end, kind, -1)]
     depth, time, unknown = dict.fromkeys((KEPT, PENDING, HEARD), 0), 0.0, []
-    for edge, kind, step in [*sorted(edges), (end_s, KEPT, 0)]:
-        if not depth[KEPT] and (depth[PENDING] or not depth[HEARD]) and time < min(edge, end_s):
-            unknown.append((time, min(edge, end_s)))
+    for edge, kind, step in [*sorted(edges), (MAX_DURATION_S, KEPT, 0)]:
+        if not depth[KEPT] and (depth[PENDING] or not depth[HEARD]) and time < edge:
+            unknown.append((time, edge))
         depth[kind] += step
         time = edge
-    return [Event(start, end, IGNORE) for start, end in merged_spans(unknown)]
+    return merged_spans(unknown)

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from nonlex.annotations.document import Document, Entry, listed
+from nonlex.annotations.document import REJECTED, Document, Entry, listed
 from nonlex.annotations.events import IGNORE, MAIN_LABELS, Event
 from nonlex.errors import NonlexError
 
@@ -73,6 +73,11 @@ class Labeller:
                 self._points += 1
             else:
                 yield entry, Event(entry.start, entry.end, label, entry.score, entry.speaker)
+
+    def rejected(self, document: Document) -> set[str]:
+        """The labels of a checked list's rejected rows. They are annotated, if only as absent."""
+        texts = {row.text for row in document.checked or () if row.status == REJECTED}
+        return {label for text in texts if (label := self.label(text))}
 
     def problems(self) -> list[str]:
         """Chosen tiers that no file had: most likely misspelt."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from nonlex.annotations.checked import as_reference
 from nonlex.annotations.document import PENDING, Document, listed, refuse
 from nonlex.annotations.event_table import without_audio_suffix
 from nonlex.annotations.events import IGNORE, MAIN_LABELS, Annotation, Event, in_order
@@ -105,9 +106,9 @@ def pair_names(
 
 
 def label_documents(
-    paths: Sequence[Path], labeller: Labeller, notes: list[str], *, paired: bool
+    paths: Sequence[Path], labeller: Labeller, left_out: list[str], *, paired: bool
 ) -> list[Document]:
-    """The files that hold labels. Transcripts and other text beside those go to `notes`.
+    """The files that hold labels. The names of transcripts and other text go to `left_out`.
 
     `paired` says that each file is known to be about one recording.
     """
@@ -119,7 +120,9 @@ def label_documents(
             if path.suffix.lower() not in LOOSE_SUFFIXES:
                 raise
             found[path] = error
-    kept = {p: d for p, d in found.items() if isinstance(d, Document) and holds_labels(d, labeller)}
+    kept = {
+        p: d for p, d in found.items() if isinstance(d, Document) and _holds_labels(d, labeller)
+    }
     if not paired:
         # A transcript that is its recording's only file may be all that the user annotated.
         stems = {path.with_suffix("") for path in kept}
@@ -132,13 +135,20 @@ def label_documents(
     # With no labels anywhere, each file's own fault says most.
     chosen = kept or {p: d for p, d in found.items() if p.suffix.lower() not in LOOSE_SUFFIXES}
     chosen = chosen or found
-    if left := [readable(path.name) for path in found if path not in chosen]:
-        notes.append(f"Left out, as a transcript or other text: {listed(left)}.")
+    left_out += [readable(path.name) for path in found if path not in chosen]
     refuse([str(error) for error in chosen.values() if isinstance(error, NonlexError)])
     return [document for document in chosen.values() if isinstance(document, Document)]
 
 
-def holds_labels(document: Document, labeller: Labeller) -> bool:
+def labels_in(path: Path, labeller: Labeller) -> bool:
+    """Whether a file can be read, and holds labels."""
+    try:
+        return _holds_labels(read_document(path, one_recording=True), labeller)
+    except NonlexError:
+        return False
+
+
+def _holds_labels(document: Document, labeller: Labeller) -> bool:
     """Whether a file is a list of events, if an empty one, and not a transcript or other text."""
     suffix = document.path.suffix.lower()
     if not document.entries:
@@ -168,11 +178,13 @@ class EventSet:
 
     `documents` has each recording's file. Unless it is `complete`, a set lists only recordings
     that have events. It is `nameless` if its one recording is merely called after its file.
+    `rejected` are the labels of which a checked list has turned down an event.
     """
 
     events: dict[str, ByChannel] = field(default_factory=dict)
     documents: dict[str, Document] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    rejected: set[str] = field(default_factory=set)
     complete: bool = True
     nameless: bool = False
 
@@ -194,14 +206,24 @@ class EventSet:
 
 
 def read_event_set(
-    source: Path, labeller: Labeller, *, tiers_optional: bool = False, paired: bool = False
+    source: Path,
+    labeller: Labeller,
+    *,
+    reference: bool = False,
+    tiers_optional: bool = False,
+    paired: bool = False,
+    leave_out: Collection[Path] = (),
 ) -> EventSet:
     """The events in `source`. A speaker also comes from a tier's participant or name.
 
     With `tiers_optional`, files are read whole if none has a chosen tier: `detect` wrote them.
+    In a `reference`, a checked list gives only its kept events, and `ignore` where it is silent.
+    A folder's files in `leave_out` are not read.
     """
     found = EventSet()
-    documents = _documents(source, labeller, found.notes, paired)
+    documents = _documents(source, labeller, found.notes, paired, leave_out)
+    if reference:
+        documents = list(map(as_reference, documents))
     if tiers_optional and not any(labeller.picks(t) for d in documents for t in d.tiers or ()):
         labeller = labeller.for_all_tiers()
     for document in documents:
@@ -220,6 +242,7 @@ def read_event_set(
     refuse([problem for document in documents for problem in document.problems])
     refuse([] if tiers_optional else labeller.problems())
     found.notes += labeller.notes()
+    found.rejected = {label for d in documents for label in labeller.rejected(d)}
     first = documents[0]
     found.complete = len(documents) > 1 or bool(first.durations) or first.checked is not None
     found.nameless = not source.is_dir() and None in first.durations
@@ -232,7 +255,9 @@ def _speaker(tier: str, participant: str | None) -> str | None:
     return participant or (named if named != tier and not (named or "").isdecimal() else None)
 
 
-def _documents(source: Path, labeller: Labeller, notes: list[str], paired: bool) -> list[Document]:
+def _documents(
+    source: Path, labeller: Labeller, notes: list[str], paired: bool, leave_out: Collection[Path]
+) -> list[Document]:
     if not source.is_dir():
         return [read_document(source, one_recording=paired)]
     listing = find_table(source, RECORDINGS_FILE)
@@ -241,11 +266,15 @@ def _documents(source: Path, labeller: Labeller, notes: list[str], paired: bool)
     files = [
         path
         for path in files_under(source, BY_SUFFIX)
-        if path != listing and path.name != MANIFEST_FILE
+        if path != listing and path.name != MANIFEST_FILE and path not in leave_out
     ]
     if not files:
         raise NonlexError(f"{source} holds no annotation files ({', '.join(BY_SUFFIX)}).")
-    return label_documents(files, labeller, notes, paired=False)
+    left_out: list[str] = []
+    documents = label_documents(files, labeller, left_out, paired=False)
+    if left_out:
+        notes.append(f"Left out, as a transcript or other text: {listed(left_out)}.")
+    return documents
 
 
 def read_events(

@@ -22,7 +22,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "folder",
         type=Path,
-        help="holds recordings.csv and events.csv, or audio with same-named annotation files",
+        help="holds recordings.csv and events.csv, or audio with same-named annotation files; "
+        "or a checked list",
     )
     add_corpus_options(parser)
 

@@ -2,8 +2,7 @@
 
 import argparse
 
-from nonlex.corpora.corpus import CorpusOptions
-from nonlex.corpora.speakers import SOURCES
+from nonlex.corpora.corpus import SPEAKER_SOURCES, CorpusOptions
 
 
 def add_corpus_options(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +13,7 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="read only this tier; repeat for more (default: all)",
+        help="read only this tier, or those that match such as '*-words'; repeat for more (default: all)",
     )
     group.add_argument(
         "--spellings",
@@ -31,7 +30,7 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
         metavar="A,B",
         help="the labels that are annotated (default: those that occur)",
     )
-    group.add_argument("--speaker-from", metavar="SOURCE", help=SOURCES)
+    group.add_argument("--speaker-from", metavar="SOURCE", help=SPEAKER_SOURCES)
 
 
 def corpus_options(args: argparse.Namespace) -> CorpusOptions:

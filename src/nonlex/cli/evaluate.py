@@ -21,7 +21,9 @@ _SCORES = ("precision", "recall", "f1")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "reference", type=Path, help="an annotation file, a folder of them, or a corpus"
+        "reference",
+        type=Path,
+        help="an annotation file, a folder of them, a corpus or a checked list",
     )
     parser.add_argument("predicted", type=Path, help="an annotation file, or a folder of them")
     parser.add_argument(

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from xml.etree import ElementTree
 
-from nonlex.corpora.ami_words import parse_xml, read_events
-from nonlex.corpora.archive import Archive
+from nonlex.annotations.document import number
+from nonlex.annotations.elan import parse_xml
+from nonlex.annotations.events import IGNORE, Event
 from nonlex.corpora.corpus import Recording
-from nonlex.corpora.download import download, is_address
+from nonlex.corpora.download import Archive, download, is_address
 from nonlex.corpora.tables import write_tables
 from nonlex.errors import NonlexError
 
@@ -20,6 +22,14 @@ _ANNOTATIONS = "ami_public_manual_1.6.2.zip"
 _DEV = ("ES2003", "ES2011", "IS1008", "TS3004", "TS3006", "IB40")
 _TEST = ("ES2004", "ES2014", "IS1009", "TS3003", "TS3007", "EN2002")
 _UNUSED = "IB4005"
+_WORDS = {
+    **dict.fromkeys(("um", "uh"), "filler"),
+    **dict.fromkeys(("mm-hmm", "uh-huh"), "confirmation"),
+    # Each of these may be a filler, a confirmation or neither.
+    **dict.fromkeys(("mm", "hmm", "hm", "ah", "eh", "huh", "er", "erm", "mm-mm", "uh-uh"), IGNORE),
+}
+# Two in five laughs are marked as an instant. The sound lies somewhere around it.
+_BEFORE_LAUGH_S, _AFTER_LAUGH_S = 0.5, 1.5
 
 
 def partition(meeting: str) -> str:
@@ -82,7 +92,9 @@ def _duration_s(audio: Path, *, downloaded: bool) -> float:
 
 def _headsets(table: Path, wanted: Sequence[str]) -> Iterator[tuple[str, str, str, str]]:
     """Meeting, agent letter, headset and person. The letter does not give the headset."""
-    known = {meeting.get("observation", ""): meeting for meeting in parse_xml(table)}
+    known = {
+        meeting.get("observation", ""): meeting for meeting in parse_xml(table).iter("meeting")
+    }
     chosen: set[str] = set()
     for name in wanted:
         if name.upper() == _UNUSED:
@@ -104,3 +116,48 @@ def _headsets(table: Path, wanted: Sequence[str]) -> Iterator[tuple[str, str, st
             if not all(re.fullmatch(r"\w+", part) for part in (meeting, agent, channel, person)):
                 raise NonlexError(f"{table}: the speakers of {meeting!r} are not as AMI has them.")
             yield meeting, agent, channel, person
+
+
+def read_events(path: Path, duration_s: float) -> list[Event]:
+    """One talker's events. Those that the audio's end cuts off become `ignore` spans."""
+    try:
+        events = list(_events(parse_xml(path), duration_s))
+    except ValueError as error:
+        raise NonlexError(f"{path}: {error}") from error
+    return [
+        event if event.end <= duration_s else Event(event.start, duration_s, IGNORE)
+        for event in events
+        if event.start < min(event.end, duration_s)
+    ]
+
+
+def _events(root: ElementTree.Element, duration_s: float) -> Iterator[Event]:
+    # An element without times lies between its neighbours that have them.
+    last_s, untimed = 0.0, False
+    for element in root:
+        label = _label(element)
+        times = [
+            number(element.attrib[key], key) for key in ("starttime", "endtime") if element.get(key)
+        ]
+        if not times:
+            untimed = untimed or label is not None
+            continue
+        start, end = times[0], times[-1]
+        if untimed:
+            yield Event(last_s, start, IGNORE) if start > last_s else _around(start)
+        last_s, untimed = end, False
+        if label:
+            yield Event(start, end, label) if end > start else _around(start)
+    if untimed:
+        yield _around(min(last_s, duration_s))
+
+
+def _around(time_s: float) -> Event:
+    start, end = max(0.0, time_s - _BEFORE_LAUGH_S), time_s + _AFTER_LAUGH_S
+    return Event(round(start, 6), round(end, 6), IGNORE)
+
+
+def _label(element: ElementTree.Element) -> str | None:
+    if element.tag == "vocalsound":
+        return "laughter" if element.get("type") == "laugh" else None
+    return _WORDS.get((element.text or "").strip().lower()) if element.tag == "w" else None

@@ -1,24 +1,20 @@
-"""Downloads that resume, and never leave half a file under the final name."""
+"""Fetching a corpus, and finding its files by name in a zip archive or a folder."""
 
-import re
 import shutil
 import sys
-import time
-from http.client import HTTPException, HTTPResponse
-from pathlib import Path
-from urllib.error import HTTPError
-from urllib.request import Request, urlopen
+import zipfile
+import zlib
+from collections import defaultdict
+from contextlib import AbstractContextManager
+from pathlib import Path, PureWindowsPath
 
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
-
+from nonlex.audio.find import files_under
 from nonlex.errors import NonlexError
+from nonlex.files import atomic
 
-# Pauses between attempts that bring no new bytes.
-RETRY_PAUSES_S = (1.0, 4.0, 15.0)
-_TIMEOUT_S = 60
-_CHUNK_BYTES = 1 << 18
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+MAX_MEMBER_BYTES = 2 * 10**9
+RETRIES = 3
+_SUFFIXES = (".wav", ".txt", ".xml", ".zip")
 
 
 def is_address(source: str) -> bool:
@@ -26,90 +22,88 @@ def is_address(source: str) -> bool:
 
 
 def download(address: str, path: Path) -> Path:
-    """Fetch `address` unless `path` exists. An interrupted download goes on where it stopped."""
-    if path.exists():
-        return path
-    path.parent.mkdir(parents=True, exist_ok=True)
-    part, version = (path.with_name(f"{path.name}.{suffix}") for suffix in ("part", "version"))
-    pauses, furthest = iter(RETRY_PAUSES_S), _size(part)
-    while True:
-        try:
-            _transfer(address, part, version)
-            break
-        except (OSError, HTTPException) as error:
-            if _size(part) > furthest:
-                pauses, furthest = iter(RETRY_PAUSES_S), _size(part)
-            lasting = isinstance(error, HTTPError) and error.code not in _PASSING_STATUSES
-            if lasting or (pause_s := next(pauses, None)) is None:
-                raise NonlexError(
-                    f"Cannot download {address}: {error}. Run again to resume, or name a local "
-                    "copy as the source."
-                ) from error
-            time.sleep(pause_s)
-    part.replace(path)
-    version.unlink(missing_ok=True)
+    """`path`, fetched from `address` unless it exists. Half a file never gets that name."""
+    import pooch
+
+    store = pooch.create(
+        path.parent,
+        "",
+        registry={path.name: None},
+        urls={path.name: address},
+        retry_if_failed=RETRIES,
+    )
+    try:
+        store.fetch(
+            path.name, downloader=pooch.HTTPDownloader(sys.stderr.isatty(), 1 << 18, timeout=60)
+        )
+    except OSError as error:
+        raise NonlexError(
+            f"Cannot download {address}: {error}. Run again, or name a local copy as the source."
+        ) from error
     return path
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
+class Archive(AbstractContextManager["Archive"]):
+    """A corpus's files at an address, in a zip archive or in a folder, however it is laid out.
 
+    A folder's files are used in place. A zip's are unpacked on request, and their CRC checked.
+    The caller chooses the name and the place, so a member's own path never reaches the disk.
+    """
 
-def _transfer(address: str, part: Path, version: Path) -> None:
-    """`version` keeps the server's name for the file's contents, so that two are never joined."""
-    have = _size(part) if _size(version) else 0
-    headers = {"User-Agent": "nonlex"}
-    if have:
-        headers |= {"Range": f"bytes={have}-", "If-Range": version.read_text()}
-    try:
-        response = urlopen(Request(address, headers=headers), timeout=_TIMEOUT_S)
-    except HTTPError as error:
-        if error.code != 416 or not have:
-            raise
-        version.unlink()
-        return _transfer(address, part, version)
-    with response:
-        if response.headers.get_content_type() == "text/html":
-            raise NonlexError(
-                f"{address} answered with a web page. Download the file in a browser, and name "
-                "it as the source."
-            )
-        total = response.length
-        if response.status == 206:
-            span = re.fullmatch(r"bytes (\d+)-\d+/(\d+)", response.headers["Content-Range"] or "")
-            if not span or int(span[1]) != have:
-                version.unlink(missing_ok=True)
-                raise HTTPException("the server sent the wrong part")
-            total = int(span[2])
+    def __init__(self, source: str, downloaded_as: Path) -> None:
+        self.source = source
+        self._downloaded = is_address(source)
+        self._path = download(source, downloaded_as) if self._downloaded else Path(source)
+        self._path = self._path.expanduser().absolute()
+        self._zip: zipfile.ZipFile | None = None
+        self._members: dict[str, list[str]] = defaultdict(list)
+        if self._path.is_dir():
+            members = [str(path) for path in files_under(self._path, _SUFFIXES)]
+        elif not self._path.exists():
+            raise NonlexError(f"There is no {source}. Name an address, a zip archive or a folder.")
         else:
-            have = 0
-            part.write_bytes(b"")
-            tag = response.headers.get("ETag", "W/")
-            weak = tag.startswith("W/")
-            version.write_text(response.headers.get("Last-Modified", "") if weak else tag)
-        if total and total - have > shutil.disk_usage(part.parent).free:
-            raise NonlexError(f"{part.parent} has no room for {total / 1e6:.0f} MB. Free some.")
-        _receive(response, part, have, total)
-    if total is not None and _size(part) != total:
-        raise HTTPException(f"the connection closed after {_size(part)} of {total} bytes")
-    return None
+            try:
+                self._zip = zipfile.ZipFile(self._path)
+            except zipfile.BadZipFile as error:
+                raise self._damaged(error) from error
+            members = self._zip.namelist()
+        for member in members:
+            self._members[PureWindowsPath(member).name.lower()].append(member)
 
+    def __exit__(self, *_: object) -> None:
+        if self._zip:
+            self._zip.close()
 
-def _receive(response: HTTPResponse, part: Path, have: int, total: int | None) -> None:
-    """Show a bar on a terminal, and a line for each tenth in a log."""
-    columns = (TextColumn("{task.description}", markup=False), BarColumn(), DownloadColumn())
-    live, tenths = sys.stderr.isatty(), -1
-    with (
-        part.open("ab") as file,
-        Progress(
-            *columns, TimeRemainingColumn(), console=Console(stderr=True), disable=not live
-        ) as progress,
-    ):
-        task = progress.add_task(part.stem, total=total, completed=have)
-        while chunk := response.read1(_CHUNK_BYTES):
-            have += file.write(chunk)
-            progress.update(task, completed=have)
-            if not live and (reached := 10 * have // total if total else 0) > tenths:
-                tenths = reached
-                size = f" of {total / 1e6:.1f}" if total else ""
-                print(f"{part.stem}: {have / 1e6:.1f}{size} MB", file=sys.stderr, flush=True)
+    def __contains__(self, name: str) -> bool:
+        return name.lower() in self._members
+
+    def file(self, name: str, folder: Path) -> Path:
+        """The one file called `name`, unpacked into `folder` if it must be."""
+        members = self._members.get(name.lower(), [])
+        if len(members) != 1:
+            found = f"{len(members)} files called" if members else "no file called"
+            raise NonlexError(
+                f"{self.source} has {found} {name}. Check that it is one whole copy of the corpus."
+            )
+        if self._zip is None:
+            return Path(members[0])
+        if self._zip.getinfo(members[0]).file_size > MAX_MEMBER_BYTES:
+            raise NonlexError(f"{name} in {self.source} is too large to be the corpus's own.")
+        try:
+            with (
+                atomic(folder / name) as scratch,
+                self._zip.open(members[0]) as packed,
+                scratch.open("wb") as unpacked,
+            ):
+                shutil.copyfileobj(packed, unpacked)
+        # RuntimeError stands for a password, or a compression that Python lacks.
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+            raise self._damaged(error) from error
+        return folder / name
+
+    def _damaged(self, error: Exception) -> NonlexError:
+        remedy = "Fetch it again, or unpack it and name the folder."
+        if self._downloaded:
+            self._path.unlink()
+            remedy = "Run again to download it anew."
+        return NonlexError(f"{self.source} is not a sound zip archive ({error}). {remedy}")

@@ -8,7 +8,7 @@ from nonlex.corpora import ami, demo, svc
 
 
 def make(folder: Path, settings: Mapping[str, Any], store: Path) -> None:
-    """`settings` has the recipe's name as `corpus`, its settings under that name, and `seed`."""
+    """Make the corpus that `settings` names as `corpus`, with its settings under that name."""
     name = settings["corpus"]
     if name == "demo":
         demo.generate(folder, seed=settings["seed"], **settings[name])

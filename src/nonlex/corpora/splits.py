@@ -54,20 +54,20 @@ def partitioned(corpus: Corpus, dev_share: float, seed: int) -> Corpus:
 
 
 def odd_and_even(recordings: Sequence[Recording]) -> tuple[list[Recording], list[Recording]]:
-    """Krikke and Truong, section 3: the 1st, 3rd, ... and the 2nd, 4th, ... training files."""
+    """The 1st, 3rd, ... and the 2nd, 4th, ... training files (Krikke and Truong, section 3)."""
     train = sorted((r for r in recordings if r.partition == "train"), key=lambda r: r.name)
     return train[0::2], train[1::2]
 
 
 def events_per_unit(recordings: Sequence[Recording], label: str) -> Counter[str]:
-    """Units without the label are absent."""
+    """How many events of the label each unit has. Units with none are absent."""
     return Counter(r.unit for r in recordings for event in r.events if event.label == label)
 
 
 def held_out_speakers(
     events: Mapping[str, int], share: float, count: int, seed: int
 ) -> list[frozenset[str]]:
-    """Brandt et al., 4.1: up to `count` different test sets. Each leaves two units to train on."""
+    """Up to `count` test sets (Brandt et al., 4.1). Each leaves two units to train on."""
     choices = _held_out_choices(events, share, seed)
     return [units for units in choices if len(events) - len(units) >= 2][:count]
 

@@ -12,9 +12,9 @@ _PARTITIONS = ("train", "dev", "test")
 
 
 class Figures(NamedTuple):
-    """`kind` is corpus, label, speaker or unmapped. `seconds` is of audio, or of a label's events.
+    """One row of a summary, whose `kind` is corpus, label, speaker or unmapped.
 
-    The partition "all" is the whole corpus.
+    `seconds` is of audio, or of a label's events. The partition "all" is the whole corpus.
     """
 
     kind: str

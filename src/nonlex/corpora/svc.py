@@ -7,8 +7,8 @@ from pathlib import Path
 
 from nonlex.annotations.document import Document, Entry, number, read_text, refuse
 from nonlex.annotations.events import Event
-from nonlex.corpora.archive import Archive
 from nonlex.corpora.corpus import Recording
+from nonlex.corpora.download import Archive
 from nonlex.corpora.tables import write_tables
 from nonlex.errors import NonlexError
 

@@ -2,16 +2,16 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
 from nonlex.annotations.document import decimal
-from nonlex.annotations.event_table import channel_number
+from nonlex.annotations.event_table import channel_number, linked_file
+from nonlex.annotations.pairing import EVENTS_FILE, RECORDINGS_FILE
 from nonlex.annotations.table import csv_text, read_table
-from nonlex.corpora.corpus import EVENTS_FILE, RECORDINGS_FILE, Recording
-from nonlex.corpora.draft import Draft
-from nonlex.errors import NonlexError
+from nonlex.corpora.corpus import Recording, SpeakerRule
 from nonlex.files import atomic
+from nonlex.wording import readable
 
 _PARTITIONS = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -20,56 +20,50 @@ _PARTITIONS = {
 }
 
 
-def find_table(folder: Path, name: str) -> Path | None:
-    """The table called `name`, in any letter case, as CSV or TSV."""
-    spellings = (name, name.replace(".csv", ".tsv"))
-    found = sorted(path for path in folder.iterdir() if path.name.lower() in spellings)
-    if len(found) > 1:
-        raise NonlexError(f"{folder} has both {found[0].name} and {found[1].name}. Keep one.")
-    return found[0] if found else None
-
-
-def read_recordings(path: Path, draft: Draft) -> None:
-    """Add the rows of recordings.csv to the draft, without looking for their audio."""
+def read_recordings(
+    path: Path, speakers: SpeakerRule, problems: list[str]
+) -> Iterator[tuple[Recording, str, str]]:
+    """The rows of recordings.csv, each with its place and its audio's path as written."""
     columns = {
         "recording": ("recording", "recording_id"),
         "path": ("path", "audio_path"),
-        "speaker": (draft.speakers.column, f"{draft.speakers.column}_id"),
+        "speaker": (speakers.column, f"{speakers.column}_id"),
         "group": ("group",),
         "partition": ("partition", "split"),
         "channel": ("channel",),
     }
     table = read_table(path, columns, ("recording", "path"))
-    draft.problems += table.problems
-    folder = path.parent
+    problems += table.problems
     partitioned = any(cells.get("partition") for _, cells in table.rows)
+    names = set()
     for row, cells in table.rows:
         name, place = cells["recording"], f"{path}, row {row}"
-        audio = folder / cells["path"].replace("\\", "/")
+        if empty := [column for column in ("recording", "path") if not cells[column]]:
+            problems.append(f"{place}: the {empty[0]} is empty. Fill it in, or delete the row.")
+            continue
+        if name in names:
+            problems.append(f"{place}: {name!r} is on an earlier row too. Give each its own name.")
+            continue
+        names.add(name)
+        audio = linked_file(path.parent, cells["path"])
         try:
-            for column in ("recording", "path"):
-                if not cells[column]:
-                    raise ValueError(f"the {column} is empty. Fill it in, or delete the row.")
-            if name in draft.recordings:
-                raise ValueError(f"{name!r} is on an earlier row too. Give each its own name.")
-            draft.rows[name] = (place, cells["path"])
-            draft.recordings[name] = Recording(
+            recording = Recording(
                 name,
                 audio,
-                speaker=draft.speakers.speaker(name, audio, cells.get("speaker", "")),
+                speaker=speakers.speaker(name, audio, cells.get("speaker", "")),
                 group=cells.get("group") or None,
                 partition=_partition(cells["partition"]) if partitioned else None,
                 channel=channel_number(cells.get("channel", "")),
             )
         except ValueError as error:
-            draft.problems.append(f"{place}: {error}")
+            problems.append(f"{place}: {error}")
             # A row with a bad cell still names a recording, so its events are not blamed as well.
-            if name in draft.rows:
-                draft.recordings.setdefault(name, Recording(name, audio))
+            recording = Recording(name, audio)
+        yield recording, place, cells["path"]
 
 
 def moved_audio(folder: Path, written: str) -> Path | None:
-    """Find a file whose path was written on another system: `D:\\corpus\\Audio\\a.wav`.
+    """The file whose path was written on another system: `D:\\corpus\\Audio\\a.wav`.
 
     Letter case is free, and so are the leading folders of an absolute path.
     """
@@ -95,7 +89,7 @@ def write_tables(folder: Path, recordings: Sequence[Recording]) -> None:
 
     def place(audio: Path) -> str:
         inside = audio.is_relative_to(folder)
-        return (audio.relative_to(folder) if inside else audio.absolute()).as_posix()
+        return readable((audio.relative_to(folder) if inside else audio.absolute()).as_posix())
 
     save(
         EVENTS_FILE,

@@ -15,7 +15,7 @@ from nonlex.features.grid import HOP_S, frame_truth
 
 @dataclass(frozen=True)
 class Agreement:
-    """`measure` is collar, overlap or frame. With one unit there are no `intervals`."""
+    """One label's counts by a `measure`: collar, overlap or frame. One unit gives no intervals."""
 
     label: str
     measure: str
@@ -24,7 +24,7 @@ class Agreement:
 
 
 def count_frames(reference: Sequence[Event], predicted: Sequence[Event], label: str) -> Counts:
-    """Count one label's 10 ms frames in one recording. Those after the last event add nothing."""
+    """The counts of one label's 10 ms frames in one recording."""
     ends = [event.end for event in (*reference, *predicted) if event.label == label]
     if not ends:
         return Counts()

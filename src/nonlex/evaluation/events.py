@@ -1,14 +1,14 @@
 """Matching predicted events to reference events, and the scores that follow from the counts."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
 import numpy as np
 
-from nonlex.annotations.events import IGNORE, Event
+from nonlex.annotations.events import IGNORE, Event, covered_s, merged_spans
 from nonlex.arrays import Floats
 from nonlex.evaluation.bootstrap import interval, resample_weights
 
@@ -21,7 +21,7 @@ _ROUNDING_S = 1e-9
 
 @dataclass(frozen=True, slots=True)
 class Counts:
-    """Add counts up over recordings before reading a score. A score of 0 / 0 is 0."""
+    """Hits, false alarms and misses. Add them up before reading a score. A score of 0 / 0 is 0."""
 
     hits: int = 0
     false_alarms: int = 0
@@ -71,17 +71,18 @@ def match(
 def count_events(
     reference: Sequence[Event], predicted: Sequence[Event], label: str, criterion: Criterion
 ) -> Counts:
-    """Count one label in one recording, given all of that recording's events.
+    """The counts of one label in one recording, given all of that recording's events.
 
     An unmatched prediction that lies mostly inside the reference's `ignore` spans is not counted.
     """
     wanted = [event for event in reference if event.label == label]
     found = [event for event in predicted if event.label == label]
-    ignored = _merged(event for event in reference if event.label == IGNORE)
+    ignored = merged_spans((e.start, e.end) for e in reference if e.label == IGNORE)
     counted: list[Event] = []
     excused: list[Event] = []
     for event in found:
-        (excused if ignored and _mostly_inside(event, ignored) else counted).append(event)
+        inside = ignored and covered_s(ignored, event.start, event.end) > event.duration / 2
+        (excused if inside else counted).append(event)
     pairs = match(wanted, counted + excused, criterion)
     false_alarms = len(counted) - sum(index < len(counted) for _, index in pairs)
     return Counts(len(pairs), false_alarms, len(wanted) - len(pairs))
@@ -157,20 +158,3 @@ def _augment(
                 owner[free], free = reached_from[free]
             return
     dead_ends.update(reached_from)
-
-
-def _merged(events: Iterable[Event]) -> list[tuple[float, float]]:
-    spans: list[tuple[float, float]] = []
-    for start, end in sorted((event.start, event.end) for event in events):
-        if spans and start <= spans[-1][1]:
-            spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
-        else:
-            spans.append((start, end))
-    return spans
-
-
-def _mostly_inside(event: Event, spans: list[tuple[float, float]]) -> bool:
-    first = bisect_right(spans, event.start, key=lambda span: span[1])
-    last = bisect_left(spans, event.end, key=lambda span: span[0])
-    inside = sum(min(end, event.end) - max(start, event.start) for start, end in spans[first:last])
-    return inside > event.duration / 2

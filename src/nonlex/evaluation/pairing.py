@@ -2,23 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from nonlex.annotations.document import Document, listed, refuse
+from nonlex.annotations.document import listed, refuse
 from nonlex.annotations.events import IGNORE, Event
-from nonlex.annotations.formats import BY_SUFFIX, read_document
 from nonlex.annotations.labelling import Labeller
-from nonlex.annotations.pairing import NameIndex
+from nonlex.annotations.pairing import (
+    RECORDINGS_FILE,
+    ByChannel,
+    EventSet,
+    NameIndex,
+    find_table,
+    read_event_set,
+)
 from nonlex.audio.find import AUDIO_SUFFIXES, files_under
-from nonlex.corpora.corpus import EVENTS_FILE, RECORDINGS_FILE, CorpusOptions, Recording
-from nonlex.corpora.folder import LOOSE_SUFFIXES, file_name
-from nonlex.corpora.read import draft_corpus, finish
-from nonlex.corpora.speakers import SpeakerRule
-from nonlex.corpora.tables import find_table
+from nonlex.corpora.corpus import CorpusOptions, Recording, SpeakerRule
+from nonlex.corpora.draft import Draft
 from nonlex.errors import NonlexError
-
-_ByChannel = dict[int | None, list[Event]]
 
 
 @dataclass
@@ -30,27 +31,14 @@ class Pairing:
     notes: list[str]
 
 
-@dataclass
-class _Side:
-    """Unless it is `complete`, a side lists only the recordings that have events.
-
-    A side is `nameless` if its one recording is merely called after its file.
-    """
-
-    events: dict[str, _ByChannel] = field(default_factory=dict)
-    recordings: dict[str, Recording] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    complete: bool = True
-    nameless: bool = False
-
-
 def pair_up(
     reference: Path, predicted: Path, options: CorpusOptions, partition: str | None = None
 ) -> Pairing:
-    """Both are annotation files or folders of them. The reference may be a corpus."""
-    truth = _read_reference(reference, options)
-    guess = _read_side(predicted, replace(options, speaker_from=None), tiers_optional=True)
-    found, unknown = _assign(truth, guess)
+    """The pairing of two annotation files or folders. The reference may be a corpus."""
+    truth, recordings = _read_reference(reference, options)
+    labeller = Labeller(options.tiers, options.spellings, options.labels)
+    guess = read_event_set(predicted, labeller, tiers_optional=True)
+    found, unknown = _assign(truth, recordings, guess)
     notes = [f"Reference: {note}" for note in truth.notes]
     notes += [f"Predictions: {note}" for note in guess.notes]
     if guess.events and truth.events and not found:
@@ -67,8 +55,8 @@ def pair_up(
         )
         for name in unknown:
             truth.events[name], found[name] = {}, guess.events[name]
-            truth.recordings[name] = _with_speaker(name, reference, options)
-    names = [n for n in sorted(truth.events) if partition in (None, truth.recordings[n].partition)]
+            recordings[name] = _with_speaker(name, reference, options, {})
+    names = [n for n in sorted(truth.events) if partition in (None, recordings[n].partition)]
     if partition and not names:
         raise NonlexError(
             f"{reference} has no recording in the partition {partition!r}. "
@@ -76,12 +64,15 @@ def pair_up(
         )
     if guess.complete and (absent := [name for name in names if name not in found]):
         notes.append(f"Scored as all missed, as the predictions lack them: {listed(absent)}.")
+    pooled: list[str] = []
     pairs = [
         pair
         for name in names
-        for pair in _by_channel(truth.recordings[name], truth.events[name], found.get(name, {}))
+        for pair in _by_channel(recordings[name], truth.events[name], found.get(name, {}), pooled)
     ]
-    labels = Labeller(labels=options.labels).listed or sorted(_labels(truth))
+    if pooled:
+        notes.append(f"Scored as a mix, as the predictions name no channel: {listed(pooled)}.")
+    labels = labeller.listed or sorted(_labels(truth) | truth.rejected)
     if unscored := sorted(_labels(guess) - set(labels)):
         notes.append(f"Not scored, as the reference does not annotate them: {listed(unscored)}.")
     if not labels:
@@ -89,11 +80,13 @@ def pair_up(
     return Pairing(pairs, tuple(label for label in labels if label != IGNORE), notes)
 
 
-def _labels(side: _Side) -> set[str]:
+def _labels(side: EventSet) -> set[str]:
     return {e.label for own in side.events.values() for es in own.values() for e in es} - {IGNORE}
 
 
-def _assign(truth: _Side, guess: _Side) -> tuple[dict[str, _ByChannel], list[str]]:
+def _assign(
+    truth: EventSet, recordings: dict[str, Recording], guess: EventSet
+) -> tuple[dict[str, ByChannel], list[str]]:
     """Predictions by the reference's names, and the predicted names that it does not know.
 
     `detect` names a recording after its audio file, which a corpus need not do.
@@ -104,11 +97,11 @@ def _assign(truth: _Side, guess: _Side) -> tuple[dict[str, _ByChannel], list[str
             guess.notes.append(f"{given!r} is taken to be the reference's {wanted!r}.")
         return dict(zip(truth.events, guess.events.values(), strict=True)), []
     sharing = defaultdict(list)
-    for name, recording in truth.recordings.items():
+    for name, recording in recordings.items():
         if recording.path.suffix.lower() in AUDIO_SUFFIXES:
             sharing[recording.path.as_posix()].append(name)
     by_name, by_audio = NameIndex(truth.events), NameIndex(sharing)
-    found: dict[str, _ByChannel] = {}
+    found: dict[str, ByChannel] = {}
     unknown = []
     for name, events in guess.events.items():
         own = by_name.find(name)
@@ -122,7 +115,7 @@ def _assign(truth: _Side, guess: _Side) -> tuple[dict[str, _ByChannel], list[str
         for target in targets:
             if target in found:
                 raise NonlexError(f"The predictions have {target!r} under two names. Keep one.")
-            channel = truth.recordings[target].channel
+            channel = recordings[target].channel
             found[target] = {
                 c: es for c, es in events.items() if channel is None or c in (None, channel)
             }
@@ -130,84 +123,48 @@ def _assign(truth: _Side, guess: _Side) -> tuple[dict[str, _ByChannel], list[str
 
 
 def _by_channel(
-    recording: Recording, truth: _ByChannel, guess: _ByChannel
+    recording: Recording, truth: ByChannel, guess: ByChannel, pooled: list[str]
 ) -> Iterator[tuple[Recording, list[Event]]]:
-    """Channels are scored apart only where both sides tell them apart."""
-    if truth and guess and None not in truth and None not in guess:
-        for channel in {**truth, **guess}:
-            yield replace(recording, events=tuple(truth.get(channel, ()))), guess.get(channel, [])
-    else:
+    """Channels are scored apart where both sides tell them apart, and otherwise `pooled`."""
+    named = [side.keys() - {None} for side in (truth, guess)]
+    if recording.channel is not None or not all(named):
         wanted, found = ([e for es in side.values() for e in es] for side in (truth, guess))
+        pooled += [recording.name] if named[0] and found and recording.channel is None else []
         yield replace(recording, events=tuple(wanted)), found
+        return
+    if any(event.label != IGNORE for side in (truth, guess) for event in side.get(None, ())):
+        raise NonlexError(
+            f"Some events of {recording.name!r} have a channel and others have none. "
+            "Give one to all, or to none."
+        )
+    for channel in named[0] | named[1]:
+        wanted = [*truth.get(channel, ()), *truth.get(None, ())]
+        yield replace(recording, events=tuple(wanted)), guess.get(channel, [])
 
 
-def _read_reference(path: Path, options: CorpusOptions) -> _Side:
-    is_corpus = path.is_dir() and (
+def _read_reference(path: Path, options: CorpusOptions) -> tuple[EventSet, dict[str, Recording]]:
+    if path.is_dir() and (
         find_table(path, RECORDINGS_FILE) or any(files_under(path, AUDIO_SUFFIXES))
-    )
-    if not is_corpus:
-        return _read_side(path, options, tiers_optional=False)
-    draft = draft_corpus(path, options)
-    refuse(draft.problems)
-    corpus = finish(path, draft)
-    return _Side(
-        {recording.name: {None: list(recording.events)} for recording in corpus.recordings},
-        {recording.name: recording for recording in corpus.recordings},
-        list(corpus.notes),
-    )
-
-
-def _read_side(path: Path, options: CorpusOptions, *, tiers_optional: bool) -> _Side:
-    """With `tiers_optional`, files without the chosen tiers are read whole: `detect` wrote them."""
-    side = _Side()
-    documents = [read_document(file) for file in _files(path, side)]
+    ):
+        draft = Draft(path, options)
+        refuse(draft.problems)
+        truth = EventSet(notes=[*draft.notes, *draft.labeller.notes()], rejected=draft.rejected)
+        for name in draft.recordings:
+            truth.events[name] = {}
+            for event, entry, _ in draft.events[name]:
+                truth.events[name].setdefault(entry.channel, []).append(event)
+        return truth, draft.recordings
     labeller = Labeller(options.tiers, options.spellings, options.labels)
-    if tiers_optional and not any(labeller.picks(t) for d in documents for t in d.tiers or ()):
-        labeller = Labeller((), options.spellings, options.labels)
-    for document in documents:
-        own = file_name(document.path, path if path.is_dir() else path.parent)
-        names = [*document.durations, *(entry.recording for entry in document.entries)]
-        if not names and len(documents) > 1:
-            names = [own]
-        for name in dict.fromkeys(name or own for name in names):
-            if name in side.events:
-                other = side.recordings[name].path
-                raise NonlexError(f"{other} and {document.path} both have {name!r}. Keep one.")
-            side.events[name] = {}
-            side.recordings[name] = _with_speaker(name, document.path, options, labeller, document)
-        for entry, event in labeller.events(document):
-            side.events[entry.recording or own].setdefault(entry.channel, []).append(event)
-    refuse([problem for document in documents for problem in document.problems])
-    refuse([] if tiers_optional else labeller.problems())
-    side.notes += labeller.notes()
-    side.complete = len(documents) > 1 or bool(documents[0].durations)
-    side.nameless = not path.is_dir() and None in documents[0].durations
-    return side
-
-
-def _files(path: Path, side: _Side) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    if events := find_table(path, EVENTS_FILE):
-        return [events]
-    files = list(files_under(path, BY_SUFFIX))
-    if not files:
-        raise NonlexError(f"{path} holds no annotation files ({', '.join(BY_SUFFIX)}).")
-    loose = [file for file in files if file.suffix.lower() in LOOSE_SUFFIXES]
-    if 0 < len(loose) < len(files):
-        side.notes.append(f"Left out, beside other formats: {listed([f.name for f in loose])}.")
-        return [file for file in files if file.suffix.lower() not in LOOSE_SUFFIXES]
-    return files
+    truth = read_event_set(path, labeller, reference=True)
+    return truth, {
+        name: _with_speaker(name, d.audio.get(name, d.path), options, labeller.chosen(d))
+        for name, d in truth.documents.items()
+    }
 
 
 def _with_speaker(
-    name: str,
-    file: Path,
-    options: CorpusOptions,
-    labeller: Labeller | None = None,
-    document: Document | None = None,
+    name: str, file: Path, options: CorpusOptions, tiers: dict[str, str | None]
 ) -> Recording:
-    tiers = labeller.chosen(document) if labeller and document else {}
     try:
         speaker = SpeakerRule(options.speaker_from).speaker(name, file.absolute(), tiers=tiers)
     except ValueError as error:
