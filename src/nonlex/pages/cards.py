@@ -1,4 +1,4 @@
-"""One event in its context: what both pages show, and play."""
+"""Cards: one event in its context, as a recording's page and a run's report show and play it."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,8 +18,8 @@ _TOPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 
 
 @dataclass(frozen=True)
-class Outline:
-    """SVG points in a box `width` wide and 100 high, with the probability `top` at the top."""
+class Curve:
+    """A score curve: SVG points in a box `width` wide and 100 high, `top` being the top score."""
 
     points: str
     width: int
@@ -29,11 +29,14 @@ class Outline:
 
 @dataclass(frozen=True)
 class Card:
-    """`tiers` holds the spans to draw under the curve. `sound` and `picture` are data URIs."""
+    """An event with its score curve, and the `tiers` of spans to draw under that.
+
+    `sound` and `picture` are data URIs, or empty.
+    """
 
     event: Event
     frames: slice
-    curve: Outline
+    curve: Curve
     tiers: Mapping[str, Sequence[Event]]
     sound: str = ""
     picture: str = ""
@@ -52,8 +55,8 @@ class Card:
         return round(100 * min(1, max(0, share)), 1)
 
 
-def outline(probabilities: Floats, threshold: float, steps: int) -> Outline:
-    """Each step keeps its highest probability, so that no peak is lost."""
+def score_curve(probabilities: Floats, threshold: float, steps: int) -> Curve:
+    """The curve in at most `steps` steps. Each keeps its highest value, so no peak is lost."""
     values = probabilities if len(probabilities) else np.zeros(1)
     steps = min(steps, len(values))
     peaks = np.maximum.reduceat(values, np.arange(steps) * len(values) // steps)
@@ -64,7 +67,7 @@ def outline(probabilities: Floats, threshold: float, steps: int) -> Outline:
     level = np.diff(heights, prepend=-1) | np.diff(heights, append=-1) == 0
     points = " ".join(f"{2 * step + 1},{heights[step]}" for step in np.flatnonzero(~level))
     closed = f"0,100 0,{heights[0]} {points} {2 * steps},{heights[-1]} {2 * steps},100"
-    return Outline(closed, 2 * steps, top, threshold)
+    return Curve(closed, 2 * steps, top, threshold)
 
 
 def context(event: Event, n_frames: int) -> slice:
@@ -78,21 +81,23 @@ def context(event: Event, n_frames: int) -> slice:
 def card(
     event: Event, probabilities: Floats, threshold: float, tiers: Mapping[str, Iterable[Event]]
 ) -> Card:
-    """`probabilities` are those of the event's label, for the whole recording."""
+    """An event's card, without audio. `probabilities` are its label's, for the whole recording."""
     frames = context(event, len(probabilities))
     start_s, end_s = boundary_s(frames.start), boundary_s(frames.stop)
     seen = {
         name: [span for span in spans if span.end > start_s and span.start < end_s]
         for name, spans in tiers.items()
     }
-    return Card(event, frames, outline(probabilities[frames], threshold, _CURVE_STEPS), seen)
+    return Card(event, frames, score_curve(probabilities[frames], threshold, _CURVE_STEPS), seen)
 
 
-def with_audio(cards: Sequence[Card], path: Path, channel: int | None) -> list[Card]:
+def with_audio(
+    cards: Sequence[Card], path: Path, channel: int | None, track: int | None = None
+) -> list[Card]:
     """The same cards, all of one recording, with their sound and spectrograms."""
     done = list(cards)
-    for number, samples in clips.cut(path, channel, [each.frames for each in cards]):
+    for number, samples in clips.read(path, channel, [each.frames for each in cards], track):
         done[number] = replace(
-            cards[number], sound=clips.sound(samples), picture=clips.spectrogram(samples)
+            cards[number], sound=clips.mp3(samples), picture=clips.spectrogram(samples)
         )
     return done

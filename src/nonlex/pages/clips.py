@@ -24,12 +24,14 @@ _MOST_GAIN = 30
 _LAME = {"b": "32k", "compression_level": "7"}
 
 
-def cut(path: Path, channel: int | None, spans: Sequence[slice]) -> Iterator[tuple[int, Floats]]:
+def read(
+    path: Path, channel: int | None, spans: Sequence[slice], track: int | None = None
+) -> Iterator[tuple[int, Floats]]:
     """Each span's place in `spans` and its samples. Spans are in frames.
 
     One pass serves them all, holds little more than a block, and stops after the last.
     """
-    blocks = decode.blocks(path, channel)
+    blocks = decode.blocks(path, channel, track=track)
     held, position = np.empty(0, np.float32), 0
     for number in sorted(range(len(spans)), key=lambda number: spans[number].start):
         start, stop = spans[number].start * HOP, spans[number].stop * HOP
@@ -40,10 +42,14 @@ def cut(path: Path, channel: int | None, spans: Sequence[slice]) -> Iterator[tup
         yield number, np.pad(samples, (0, stop - start - len(samples)))
 
 
-def sound(samples: Floats) -> str:
-    """MP3, which every browser plays, brought to one loudness."""
-    gain = _PEAK / max(float(np.abs(samples).max()), _PEAK / _MOST_GAIN)
-    frame = av.AudioFrame.from_ndarray(gain * samples[None], "fltp", "mono")
+def gain(samples: Floats) -> float:
+    """The factor that brings a clip to the level of all others."""
+    return _PEAK / max(float(np.abs(samples).max(initial=0)), _PEAK / _MOST_GAIN)
+
+
+def mp3(samples: Floats) -> str:
+    """A data URI of the samples as MP3, which is small and which every browser plays."""
+    frame = av.AudioFrame.from_ndarray(gain(samples) * samples[None], "fltp", "mono")
     frame.sample_rate, frame.pts = RATE_HZ, 0
     file = io.BytesIO()
     with av.open(file, "w", "mp3") as container:
@@ -68,7 +74,7 @@ def _state_whole_delay(first: "av.Packet[Any]") -> None:
 
 
 def spectrogram(samples: Floats) -> str:
-    """One column for each frame, 0 to 8 kHz upwards, and darker for louder."""
+    """A data URI of a picture: a column for each frame, 0 to 8 kHz upwards, darker for louder."""
     spectra = power(windows(as_rows(samples), preemphasis=0.97), "hann")
     level_db = 10 * np.log10(spectra[:, 1::2] + spectra[:, 2::2] + POWER_FLOOR)
     # The bound keeps digital silence white.

@@ -1,4 +1,4 @@
-"""Filling the templates. Every value is escaped, and a page loads nothing from elsewhere."""
+"""Pages from templates. Every value is escaped, and a page loads nothing from elsewhere."""
 
 import base64
 from collections.abc import Mapping
@@ -19,15 +19,17 @@ def template_fingerprint(*folders: Path) -> str:
 
 
 def data_uri(media_type: str, content: bytes) -> str:
+    """An address that holds `content` itself."""
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
 def sentence(note: str) -> str:
+    """The note with a capital and a full stop."""
     return f"{note[:1].upper()}{note[1:].rstrip('.')}."
 
 
 def without_folders(name: str) -> str:
-    """A recording may be named by its absolute path, which a shared page must not give away."""
+    """The name without the folders of an absolute path, which a shared page must not give away."""
     return Path(name).name if Path(name).is_absolute() else name
 
 
