@@ -31,6 +31,7 @@ class Labeller:
         self._choices = spellings, labels
         self.unmapped: Counter[str] = Counter()
         self._tiers = {folded(tier) for tier in tiers}
+        self.chooses_tiers = bool(tiers)
         self._tiers_seen: dict[str, None] = {}
         self._unpicked: Counter[str] = Counter()
         self._points = 0
@@ -54,16 +55,20 @@ class Labeller:
         """The file's chosen tiers, with their speakers."""
         return {tier: who for tier, who in (document.tiers or {}).items() if self.picks(tier)}
 
-    def events(self, document: Document) -> Iterator[tuple[Entry, Event]]:
-        """The entries that become events. A file that has none of the tiers gets a problem."""
+    def see(self, document: Document) -> None:
+        """Note a file's tiers. One that has none of those chosen gets a problem."""
         tiers = document.tiers or {}
         self._tiers_seen.update(dict.fromkeys(tiers))
-        skipped = {tier for tier in tiers if not self.picks(tier)}
-        if tiers and len(skipped) == len(tiers):
+        if tiers and not self.chosen(document):
             document.reject(
                 "tiers",
                 f"none of the chosen tiers is here. Pick from {', '.join(map(repr, tiers))}.",
             )
+
+    def events(self, document: Document) -> Iterator[tuple[Entry, Event]]:
+        """The entries that become events, each with its event."""
+        self.see(document)
+        skipped = {tier for tier in document.tiers or () if not self.picks(tier)}
         for entry in document.entries:
             if entry.tier in skipped:
                 self._unpicked[entry.tier or ""] += 1

@@ -1,6 +1,7 @@
 """Which annotation files, and which of their events, belong to which recording."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -103,6 +104,23 @@ def pair_names(
                 )
             paired[audio] = alike[0]
     return paired
+
+
+def files_by_recording(
+    folder: Path, recordings: Mapping[Path, str], suffixes: Collection[str]
+) -> dict[Path, list[Path]]:
+    """For each audio file with its name, the files in `folder` that are called after it.
+
+    Their names may add a language or the audio's suffix: `talk.en.srt`, `talk.wav.json`.
+    """
+    stems = {folded(readable(audio.stem)) for audio in recordings}
+    files = defaultdict(list)
+    for path in files_under(folder, suffixes):
+        name = name_in_folder(path, folder)
+        if folded(name.rpartition("/")[2]) not in stems:
+            name = re.sub(r"\.[a-z]{2,3}(?:-\w+)?$", "", name)
+        files[name].append(path)
+    return {audio: files[name] for audio, name in pair_names(recordings, files, folder).items()}
 
 
 def label_documents(
@@ -250,9 +268,9 @@ def read_event_set(
 
 
 def _speaker(tier: str, participant: str | None) -> str | None:
-    """A bare name such as `nv` may say what a tier holds as well as who speaks."""
-    named = speaker_in_name(tier) if unqualified(tier)[0] == tier else None
-    return participant or (named if named != tier and not (named or "").isdecimal() else None)
+    """Only names like `Ana-words` and `tx@Ana` are sure to say who speaks, not what is marked."""
+    named = unqualified(tier)[0] == tier and re.search(r"(?i)[\W_]words?$|^words?[\W_]|@", tier)
+    return participant or (speaker_in_name(tier) if named else None)
 
 
 def _documents(

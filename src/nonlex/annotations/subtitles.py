@@ -1,56 +1,248 @@
-"""WebVTT: one cue for each event."""
+"""Subtitles as transcripts (SRT, WebVTT and ASS), and WebVTT with one cue for each event."""
 
 import html
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
-from nonlex.annotations.document import Document, Entry, read_text, seconds
+from nonlex.annotations.document import Document, Entry, TextFile, refuse, seconds
 from nonlex.annotations.events import Annotation
 from nonlex.annotations.tiers import captions, unqualified
+from nonlex.annotations.transcript import Cue, Transcript, words_in
 from nonlex.errors import NonlexError
 
-_TAG = re.compile(r"<[^<>]*>")
+_MARKUP = {
+    "srt": re.compile(r"</?[a-zA-Z][^<>]*>|\{\\[^{}]*\}"),
+    "vtt": re.compile(r"<[^<>]*>"),
+    "ass": re.compile(r"\{[^{}]*\}"),
+}
+_ASS_SPACE = re.compile(r"\\[Nnh]")
+_TIMING = re.compile(r"\s*(\S*)\s*-->\s*(\S*)(.*)")
+_VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^<>]+)>")
+# How WhisperX names a speaker.
+_PREFIX = re.compile(r"\[([^\[\]]+)\]: ")
+
+
+class _Block(NamedTuple):
+    """What stands around a cue's text in SRT or WebVTT. `times` are those that `timing` gives."""
+
+    before: str = ""
+    name: str = ""
+    timing: str = ""
+    times: tuple[float, ...] = ()
+    line: int = 0
+
+
+class Subtitles(Transcript):
+    """An SRT, WebVTT or ASS file, whose cues may be changed, added or removed.
+
+    pysubs2 reads and writes ASS. The other two are kept as blocks of text, because pysubs2 drops
+    a cue's position, and takes WebVTT's cue names, notes and styles for part of the text.
+    """
+
+    def __init__(self, kind: str, file: TextFile | None = None) -> None:
+        self.kind, self.cues, self._file = kind, [], file or TextFile("")
+        self._head, self._tail = "WEBVTT\n\n" * (kind == "vtt" and not file), ""
+        if kind == "ass":
+            import pysubs2
+
+            self._script = pysubs2.SSAFile()
+
+    @classmethod
+    def read(cls, path: Path, problems: list[str] | None = None) -> "Subtitles":
+        """Bad cues raise an error, unless there is a list for `problems`."""
+        subtitles = cls(_kind(path.suffix), TextFile.read(path))
+        found = Document(path, problems=[] if problems is None else problems)
+        if subtitles.kind == "ass":
+            subtitles._read_script(found)
+        else:
+            subtitles._read_blocks(found)
+        refuse(found.problems if problems is None else [])
+        for cue in subtitles.cues:
+            masked = _MARKUP[subtitles.kind].sub(lambda tag: "\0" * len(tag[0]), cue.text)
+            cue.words = words_in(
+                _ASS_SPACE.sub("  ", masked) if subtitles.kind == "ass" else masked
+            )
+            for word in cue.words if subtitles.kind == "vtt" and "&" in cue.text else ():
+                word.text = html.unescape(word.text)
+            if named := _PREFIX.match(cue.text) or _VOICE.match(cue.text):
+                cue.speaker = html.unescape(named[1]).strip()
+        return subtitles
+
+    @classmethod
+    def of(cls, transcript: Transcript, suffix: str) -> "Subtitles":
+        """Another transcript's times, text and speakers, in the format that has this suffix."""
+        subtitles = cls(_kind(suffix))
+        for cue in transcript.cues:
+            if text := transcript.plain(cue):
+                text = subtitles._escaped(text)
+                subtitles.cues.append(Cue(cue.start, cue.end, text, speaker=cue.speaker))
+        return subtitles
+
+    def _read_blocks(self, found: Document) -> None:
+        text, before = self._file.text, ""
+        if self.kind == "vtt" and not text.lstrip().startswith("WEBVTT"):
+            raise NonlexError(
+                f"{found.path}, line 1: a WebVTT file starts with WEBVTT. Add that line."
+            )
+        for row, lines in _blocks(text):
+            timings = [index for index, line in enumerate(lines) if "-->" in line]
+            if re.match(r"\s*(WEBVTT|NOTE|STYLE|REGION)", lines[0]) and self.kind == "vtt":
+                # People leave out the empty line under the header.
+                if not timings or timings[0] > 1 or lines[0].lstrip().startswith("WEBVTT"):
+                    own = timings[0] if timings else len(lines)
+                    before += "\n".join(lines[:own]) + "\n\n"
+                    row, lines, timings = row + own, lines[own:], [i - own for i in timings]
+            elif not timings:
+                if self.kind == "srt" and self.cues and not re.search(r"\d:\d\d[,.]\d", str(lines)):
+                    self.cues[-1].text += "\n\n" + "\n".join(lines)
+                else:
+                    found.reject(f"line {row}", "the text has no times. Add START --> END.")
+            # Without an empty line between cues, only a number can be told from the text above.
+            firsts = [i - (i > 0 and lines[i - 1].strip().isdecimal()) for i in timings[1:]]
+            for first, at, last in zip([0, *firsts], timings, [*firsts, None], strict=False):
+                timing = _TIMING.fullmatch(lines[at])
+                try:
+                    if timing is None:
+                        raise ValueError("the times are unclear. Write START --> END.")
+                    times = seconds(timing[1], "start"), seconds(timing[2], "end")
+                except ValueError as error:
+                    found.reject(f"line {row + at}", error)
+                    continue
+                found.add(Entry(*times, "", f"line {row + at}"))
+                if not self.cues:
+                    self._head, before = before, ""
+                block = _Block(before, "\n".join(lines[first:at]), lines[at], times, row + at)
+                self.cues.append(Cue(*times, "\n".join(lines[at + 1 : last]), data=block))
+                before = ""
+        self._head, self._tail = (self._head, before) if self.cues else (before, "")
+
+    def _read_script(self, found: Document) -> None:
+        import pysubs2
+
+        try:
+            self._script = pysubs2.SSAFile.from_string(self._file.text)
+            if self._script.format not in ("ass", "ssa"):
+                raise ValueError(f"it looks like {self._script.format}")
+        except (pysubs2.Pysubs2Error, ValueError, LookupError) as error:
+            raise NonlexError(f"{found.path} is not a sound ASS file ({error}).") from error
+        self.cues = [
+            Cue(line.start / 1000, line.end / 1000, line.text, [], line.name or None, line)
+            for line in self._script
+            if not (line.is_comment or line.is_drawing)
+        ]
+
+    def _escaped(self, text: str) -> str:
+        """SRT and ASS cannot escape markup, so its first sign becomes the full-width one."""
+        text = "\n".join(filter(None, map(str.strip, text.splitlines())))
+        if self.kind == "vtt":
+            return html.escape(text, quote=False)
+        signs = r"\{|\\(?=[Nnh])" if self.kind == "ass" else r"<(?=/?[a-zA-Z])|\{(?=\\)|(?<=--)>"
+        text = re.sub(signs, lambda sign: chr(ord(sign[0]) + 0xFEE0), text)
+        return text.replace("\n", r"\N") if self.kind == "ass" else text
+
+    def plain(self, cue: Cue) -> str:
+        text = _MARKUP[self.kind].sub("", cue.with_tokens(self._escaped))
+        if self.kind == "ass":
+            text = _ASS_SPACE.sub(lambda space: " " if space[0] == r"\h" else "\n", text)
+        text = html.unescape(text) if self.kind == "vtt" else text
+        return (text[named.end() :] if (named := _PREFIX.match(text)) else text).strip()
+
+    def saved(self) -> bytes:
+        return self._file.saved(self._script_text() if self.kind == "ass" else self._blocks_text())
+
+    def _blocks_text(self) -> str:
+        names = [cue.data.name.strip() for cue in self.cues if cue.data]
+        numbered = self.kind == "srt" or (names and all(map(str.isdecimal, names)))
+        renumber = numbered and len(names) < len(self.cues)
+        voices = self.kind == "vtt" and not any(_PREFIX.match(cue.text) for cue in self.cues)
+        blocks = []
+        for number, cue in enumerate(self.cues, 1):
+            block, text = cue.data or _Block(), cue.with_tokens(self._escaped)
+            timing, name = block.timing, str(number) if renumber else block.name
+            if (cue.start, cue.end) != block.times:
+                times = (timestamp(time, self.kind) for time in (cue.start, cue.end))
+                timing = " --> ".join(times) + _TIMING.sub(r"\3", timing)
+            if cue.speaker and not cue.data:
+                who = self._escaped(" ".join(cue.speaker.split()))
+                text = f"<v {who}>{text}" if voices else f"[{who}]: {text}"
+            blocks.append(block.before + "\n".join(filter(None, (name, timing, text))) + "\n\n")
+        return self._head + "".join(blocks) + self._tail
+
+    def _script_text(self) -> str:
+        import pysubs2
+
+        styles = [cue.data.style for cue in self.cues if cue.data]
+        style = max(dict.fromkeys(styles), key=styles.count, default="Default")
+        lines = []
+        for cue in self.cues:
+            name = " ".join((cue.speaker or "").replace(",", " ").split())
+            line = cue.data or pysubs2.SSAEvent(style=style, name=name)
+            line.start, line.end = round(cue.start * 1000), round(cue.end * 1000)
+            line.text = cue.with_tokens(self._escaped)
+            lines.append(line)
+        # Comments and drawings keep their places among the lines that were read.
+        position = {id(line): index for index, line in enumerate(self._script)}
+        others = [line for line in self._script if line.is_comment or line.is_drawing]
+        ordered = []
+        for line in lines:
+            while others and position[id(others[0])] < position.get(id(line), -1):
+                ordered.append(others.pop(0))
+            ordered.append(line)
+        self._script.events = ordered + others
+        return self._script.to_string(self._script.format or "ass")
+
+
+def _kind(suffix: str) -> str:
+    kind = suffix.lower().lstrip(".").replace("ssa", "ass")
+    if kind not in _MARKUP:
+        raise NonlexError(f"The suffix {suffix!r} names no subtitles. Use .srt, .vtt or .ass.")
+    return kind
+
+
+def _blocks(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Each run of lines that are not empty, after the number of its first.
+
+    YouTube's cues begin with a line that has only a space.
+    """
+    lines = text.split("\n")
+    filled = [
+        bool(line.strip() or (line and "-->" in above and below.strip()))
+        for above, line, below in zip(["", *lines], lines, [*lines[1:], ""], strict=False)
+    ]
+    for is_text, group in groupby(range(len(lines)), key=filled.__getitem__):
+        if is_text:
+            rows = list(group)
+            yield rows[0] + 1, lines[rows[0] : rows[-1] + 1]
+
+
+def timestamp(time_s: float, kind: str = "vtt") -> str:
+    minutes, milliseconds = divmod(round(time_s * 1000), 60_000)
+    clock = f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"
+    return clock.replace(".", ",") if kind == "srt" else clock
 
 
 def read(path: Path) -> Document:
-    text = read_text(path)
-    if not text.lstrip().startswith("WEBVTT"):
-        raise NonlexError(f"{path}, line 1: a WebVTT file starts with WEBVTT. Add that line.")
     document = Document(path, durations={None: None})
-    lines = enumerate(map(str.strip, text.split("\n")), 1)
-    for _, group in groupby(lines, key=lambda numbered: bool(numbered[1])):
-        block = list(group)
-        timings = [index for index, (_, line) in enumerate(block) if "-->" in line]
-        if not timings and block[0][1] and not re.match("WEBVTT|NOTE|STYLE|REGION", block[0][1]):
-            document.reject(f"line {block[0][0]}", "the text has no times. Add START --> END.")
-        for first, last in zip(timings, [*timings[1:], None], strict=False):
-            row, timing = block[first]
-            start, _, rest = timing.partition("-->")
-            payload = " ".join(line for _, line in block[first + 1 : last])
-            label, channel, speaker = unqualified(html.unescape(_TAG.sub("", payload)).strip())
-            try:
-                times = seconds(start.strip(), "start"), seconds([*rest.split(), ""][0], "end")
-            except ValueError as error:
-                document.reject(f"line {row}", error)
-            else:
-                document.add(Entry(*times, label, f"line {row}", channel=channel, speaker=speaker))
+    subtitles = Subtitles.read(path, document.problems)
+    for cue in subtitles.cues:
+        text = html.unescape(_MARKUP["vtt"].sub("", cue.text))
+        label, channel, speaker = unqualified(" ".join(map(str.strip, text.split("\n"))).strip())
+        place = f"line {cue.data.line}"
+        entry = Entry(cue.start, cue.end, label, place, channel=channel, speaker=speaker)
+        document.entries.append(entry)
     return document
 
 
 def write(results: Sequence[Annotation], path: Path | None) -> str:
     cues = (
-        f"\n{_clock(start)} --> {_clock(end)}\n{html.escape(text, quote=False)}\n"
+        f"\n{timestamp(start)} --> {timestamp(end)}\n{html.escape(text, quote=False)}\n"
         for start, end, text in captions(results)
     )
     # A note ends at an arrow.
     made_by = json.dumps(results[0].provenance).replace(">", "\\u003e")
     note = f"\nNOTE nonlex {made_by}\n" if results[0].provenance else ""
     return "WEBVTT\n" + note + "".join(cues)
-
-
-def _clock(time_s: float) -> str:
-    minutes, milliseconds = divmod(round(time_s * 1000), 60_000)
-    return f"{minutes // 60:02d}:{minutes % 60:02d}:{milliseconds / 1000:06.3f}"

@@ -93,7 +93,7 @@ def foreign_tiers(document: Document, labels: Collection[str]) -> list[str]:
     """The tiers that `tiers` did not lay out. An empty one counts unless it is for `labels`."""
     texts: dict[str, set[str]] = {tier: set() for tier in document.tiers or ()}
     for entry in document.entries:
-        texts[entry.tier or ""].add(entry.text)
+        texts.get(entry.tier or "", set()).add(entry.text)
     return [
         tier
         for tier, own in texts.items()
