@@ -81,18 +81,15 @@ def _print_scores(scores: Sequence[Mapping[str, Any]]) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from nonlex.training.train import read_labelled, train
+    from nonlex.corpora.read import read_corpus
+    from nonlex.training.train import train
 
     if args.encoder and not family_named(args.family).adapts and args.family != "encoder":
         raise NonlexError(f"The family {args.family} uses no encoder. Leave out --encoder.")
     options = corpus_options(args)
     with _steps() as steps:
-        corpora = [read_labelled(path, options) for path in args.corpora]
-        inputs = Inputs(
-            path
-            for corpus in corpora
-            for path in (*corpus.files, *(r.path for r in corpus.recordings))
-        )
+        corpora = [read_corpus(path, options) for path in args.corpora]
+        inputs = Inputs(path for corpus in corpora for path in corpus.files)
         check_writable(args.output, replace=args.force, inputs=inputs)
         detector = train(
             corpora,

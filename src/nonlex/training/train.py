@@ -9,7 +9,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from nonlex.annotations.checked import read_checked
 from nonlex.annotations.events import Annotation
 from nonlex.corpora.corpus import Corpus, CorpusOptions, Recording
 from nonlex.corpora.read import read_corpus
@@ -31,17 +30,6 @@ _DEFAULT_OPTIONS = CorpusOptions()
 
 def _silent(step: str, done: int, total: int) -> None:
     pass
-
-
-def read_labelled(path: Folder, options: CorpusOptions = _DEFAULT_OPTIONS) -> Corpus:
-    """A corpus folder or a checked list, as training can use it."""
-    corpus = read_corpus(Path(path), options)
-    if Path(path).is_file() and any(row.others.get("track") for row in read_checked(Path(path))):
-        raise NonlexError(
-            f"{path} was checked on one chosen sound track, and training cannot choose one. "
-            "Save that track as a file of its own, name it under 'audio', and delete 'track'."
-        )
-    return corpus
 
 
 @contextmanager
@@ -124,7 +112,7 @@ def train(
     if seed < 0:
         raise NonlexError("The seed cannot be negative.")
     given = [corpora] if isinstance(corpora, str | os.PathLike | Corpus) else corpora
-    read = [c if isinstance(c, Corpus) else read_labelled(c, options) for c in given]
+    read = [c if isinstance(c, Corpus) else read_corpus(Path(c), options) for c in given]
     with _reader(family, settings, None) as reader:
         detector = _trained(read, reader, family, settings, seed, not options.labels, progress)
     if "encoder" in detector.settings:
@@ -157,7 +145,7 @@ def rescore(
     keeps the audio's tracks for the next call.
     """
     with _reader("network", {}, cache) as read:
-        detector = _trained([read_labelled(checked)], read, "network", {}, 0, False, progress)
+        detector = _trained([read_corpus(checked)], read, "network", {}, 0, False, progress)
         scores = detector.training["scores"]
         learnt = {row["label"] for row in scores if row["model"] == "new"}
         rescored = []
