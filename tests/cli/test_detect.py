@@ -84,7 +84,7 @@ def test_several_recordings_need_a_folder_for_a_format_that_holds_one(talk, dete
 
 
 def test_a_recording_is_never_the_output(talk, detect):
-    assert "one of the recordings" in detect(talk, "-f", "csv", "-o", talk, "--force", status=1)
+    assert "one of the inputs" in detect(talk, "-f", "csv", "-o", talk, "--force", status=1)
 
 
 def test_names_are_stems_unless_two_files_share_one():

@@ -1,4 +1,4 @@
-"""Where `detect` puts its results, and in which format."""
+"""Where `detect` puts its results, and in which formats."""
 
 import os
 import sys
@@ -6,65 +6,62 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from nonlex.annotations.formats import FORMATS
+from nonlex.annotations.formats import FORMATS, foreign_content
 from nonlex.errors import NonlexError
-from nonlex.files import atomic, refuse_existing
+from nonlex.files import Inputs, atomic, check_writable
 
 SUFFIXES = {name: format.suffix for name, format in FORMATS.items()} | {"html": ".html"}
+_BY_SUFFIX = {suffix.lower(): name for name, suffix in SUFFIXES.items()}
 
 
 @dataclass(frozen=True)
 class Destination:
-    """No `path` is standard output. A `folder` gets one file for each recording."""
+    """A file, a `folder` with a file for each recording, or standard output if `path` is None."""
 
     format: str
     path: Path | None
-    folder: bool
-    force: bool
+    folder: bool = False
 
-    def file(self, recording: str) -> Path | None:
-        if self.path and self.folder:
-            return self.path / f"{recording}{SUFFIXES[self.format]}"
-        return self.path
+    def check(self, force: bool, inputs: Inputs) -> None:
+        """Raise now if the one file could not be written."""
+        if self.path:
+            check_writable(self.path, replace=force, inputs=inputs, loss=foreign_content)
 
-    def write(self, text: str, recording: str = "") -> None:
-        if (path := self.file(recording)) is None:
-            sys.stdout.write(text)
+    def write(self, content: bytes, force: bool, inputs: Inputs) -> None:
+        if self.path is None:
+            sys.stdout.flush()
+            sys.stdout.buffer.write(content)
             return
-        with atomic(path, replace=self.force) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="")
+        with atomic(self.path, replace=force, inputs=inputs, loss=foreign_content) as scratch:
+            scratch.write_bytes(content)
 
 
-def destination(
-    output: str | None, format: str | None, force: bool, names: dict[Path, str]
+def destinations(outputs: Sequence[str], format: str | None, recordings: int) -> list[Destination]:
+    """Each distinct output. Among several, `format` is for those whose suffix names none."""
+    chosen: dict[str | None, Destination] = {}
+    for output in outputs or ["-"]:
+        each = _destination(output, format, recordings, suffix_wins=len(set(outputs)) > 1)
+        chosen.setdefault(each.path and os.path.realpath(each.path), each)
+    return list(chosen.values())
+
+
+def _destination(
+    output: str, format: str | None, recordings: int, suffix_wins: bool
 ) -> Destination:
-    """Settle the options, and refuse now whatever could not be written at the end."""
-    path = None if output in (None, "-") else Path(str(output))
-    by_suffix = {suffix.lower(): name for name, suffix in SUFFIXES.items()}
-    implied = by_suffix.get(path.suffix.lower()) if path else None
-    named_folder = path is not None and (path.is_dir() or str(output).endswith(("/", os.sep)))
+    path = None if output == "-" else Path(output)
+    named_folder = path is not None and (path.is_dir() or output.endswith(("/", os.sep)))
+    implied = _BY_SUFFIX.get(path.suffix.lower()) if path and not named_folder else None
     if path and path.suffix and not (format or implied or named_folder):
         raise NonlexError(
             f"{path}: the suffix names no format. "
             f"Pass --format, or use one of {', '.join(SUFFIXES.values())}."
         )
-    format = format or (None if named_folder else implied) or "csv"
-    several_files = len(names) > 1 and not (format in FORMATS and FORMATS[format].many)
+    format = (implied if suffix_wins else None) or format or implied or "csv"
+    several_files = recordings > 1 and not (format in FORMATS and FORMATS[format].many)
     if several_files and not named_folder and (path is None or implied):
         raise NonlexError(
-            f"One {format} file holds one recording, not {len(names)}. Pass --output FOLDER/."
+            f"One {format} file holds one recording, not {recordings}. Pass --output FOLDER/."
         )
-    if format == "html" and path is None and sys.stdout.isatty():
-        raise NonlexError("A page needs a file. Pass --output NAME.html.")
-    chosen = Destination(format, path, named_folder or several_files, force)
-    _check([file for name in names.values() if (file := chosen.file(name))], list(names), force)
-    return chosen
-
-
-def _check(files: Sequence[Path], inputs: Sequence[Path], force: bool) -> None:
-    audio = {path.resolve() for path in inputs}
-    for file in dict.fromkeys(files):
-        if file.resolve() in audio:
-            raise NonlexError(f"{file} is one of the recordings. Choose another --output.")
-        if not force:
-            refuse_existing(file)
+    if format in ("html", "parquet") and path is None and sys.stdout.isatty():
+        raise NonlexError(f"This format needs a file. Pass --output NAME{SUFFIXES[format]}.")
+    return Destination(format, path, named_folder or several_files)
