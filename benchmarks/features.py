@@ -23,20 +23,17 @@ from nonlex.studies.table_formats import write_table
 
 def on_audio(duration_s):
     samples, tracks = inputs.samples(duration_s), {}
+    network = nonlex.load().network
     for name in TRACKS:
-        tracks[name] = extract(name, samples)
-        yield f"track {name}", partial(extract, name, samples)
+        tracks[name] = extract(name, samples, network=network)
+        yield f"track {name}", partial(extract, name, samples, network=network)
     for name, features in SETS.items():
         yield f"set {name}", partial(features.frames, tracks)
     for suffix in ("wav", "flac", "mp3"):
         path = inputs.SCRATCH / f"cd.{suffix}"
         soundfile.write(path, soxr.resample(samples, 16_000, 44_100), 44_100)
         yield f"decode 44.1 kHz {suffix}", partial(read, path)
-    for model in ("default", "light"):
-        yield (
-            f"Python detect {model}",
-            partial(nonlex.detect, inputs.recording(duration_s), model=model),
-        )
+    yield "Python detect", partial(nonlex.detect, inputs.recording(duration_s))
 
 
 def on_events(count):
@@ -61,10 +58,9 @@ def commands(duration_s):
     for name, arguments in {
         "--help": ["--help"],
         "detect": ["detect", audio],
-        "detect light": ["detect", audio, "--model", "light"],
         "detect folder": ["detect", corpus],
         "detect html": ["detect", audio, "--format", "html"],
-        "stream light": ["stream", "--input", audio, "--model", "light"],
+        "stream": ["stream", "--input", audio],
         "corpus": ["corpus", corpus],
         "evaluate": ["evaluate", corpus, corpus / "events.csv"],
         "train": ["train", corpus, "--output", inputs.SCRATCH / "model", "--force"],

@@ -1,191 +1,299 @@
-"""Measure live detection on one core, and print the table of docs/streaming.md."""
+"""Measure live detection on one core, for docs/streaming.md.
+
+Usage: python -m benchmarks.streaming CORPORA [PART...]
+
+CORPORA is the folder with ami-excerpts and parlaspeech-hr. The part `calls` compares with Silero
+VAD, whose ONNX file comes with `pip install --no-deps silero-vad`.
+"""
 
 import argparse
-import random
-import re
+import asyncio
+import io
+import os
 import time
-from collections import defaultdict
-from dataclasses import astuple, dataclass, field
-from itertools import chain
+from collections import Counter, defaultdict
+from importlib.metadata import distribution
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import psutil
+import soundfile
 import soxr
-from threadpoolctl import threadpool_limits
 
 import nonlex
 from nonlex.audio import RATE_HZ, decode
+from nonlex.audio.convert import Layout
 from nonlex.corpora.read import read_corpus
-from nonlex.detection.head import Head
-from nonlex.detection.head import Smoothing
-from nonlex.detection.rules import VoteRules
-from nonlex.evaluation.events import Counts, count_events
-from nonlex.features.grid import frame_truth
-from nonlex.features.sets import SETS
-from nonlex.features.tracks import extract
-from nonlex.training.families import FAMILIES
+from nonlex.detection.pool import StreamPool
+from nonlex.detection.rules import Onset, OnsetRule, Withdrawal, stretches
+from nonlex.detection.stream import poll
+from nonlex.features.grid import HOP_S
+from nonlex.features.network import open_session
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGE = ROOT / "docs" / "streaming.md"
-HEADER = "| Model | Measure | Result | Target |\n|---|---|---|---|\n"
-DEVICE_HZ = 44_100
-SEED = 0
-# Meetings get more, as only they hold laughter and confirmations.
-MINUTES = {"ami-excerpts": 10, "parlaspeech-hr": 7}
-LOOP_S = 60
+CORPORA = ("ami-excerpts", "parlaspeech-hr")
+PACKET_S = 0.02
+PHONE = Layout(8000, "mulaw")
+LINES = {"8 kHz mu-law": PHONE, "16 kHz": Layout(16_000), "48 kHz": Layout(48_000)}
+PROMPT_LABELS = ("filler", "confirmation")
+MOST_WITHDRAWN = 0.15
 
 
-@dataclass
-class Replay:
-    audio_s: float = 0.0
-    cpu_s: float = 0.0
-    events: list = field(default_factory=list)
-    latencies_s: dict = field(default_factory=lambda: defaultdict(list))
+def partition(args, name):
+    corpora = (read_corpus(args.corpora / corpus) for corpus in CORPORA)
+    return [(r, c.labels) for c in corpora for r in c.recordings if r.partition == name]
 
 
-def replay(detector, clips, push_ms=20):
-    """Each piece arrives when it has been heard, and waits until the one before it is done."""
-    result, size = Replay(), DEVICE_HZ * push_ms // 1000
-    for samples in clips:
-        stream, events, clock_s = detector.stream(DEVICE_HZ), [], 0.0
-        for start in range(0, len(samples), size):
-            began_s = time.process_time()
-            found = stream.push(samples[start : start + size])
-            cpu_s = time.process_time() - began_s
-            result.cpu_s += cpu_s
-            clock_s = max(clock_s, stream.elapsed_s) + cpu_s
-            for event in found:
-                result.latencies_s[event.label].append(clock_s - event.end)
-            events += found
-        # Closing gives its events early, so they count for agreement and not for latency.
-        result.events.append(sorted(events + stream.close()))
-        result.audio_s += stream.elapsed_s
-    return result
+def encoded(samples, line):
+    subtype = "ULAW" if line.sample_format == "mulaw" else "PCM_16"
+    resampled = soxr.resample(samples, RATE_HZ, line.rate_hz).clip(-1, 1)
+    soundfile.write(raw := io.BytesIO(), resampled, line.rate_hz, subtype, "LITTLE", "RAW")
+    return raw.getvalue()
 
 
-def row(model, measure, result, target="", met=True):
-    line = f"| {model} | {measure} | {result} | {target}{'' if met else ', missed'} |\n"
-    print(line, end="", flush=True)
-    return line
+def packets(data, line):
+    size = round(PACKET_S * line.rate_hz) * line.frame_bytes
+    return [data[at : at + size] for at in range(0, len(data), size)]
 
 
-def latency_rows(model, replayed, limit_ms=None):
-    for label, latencies_s in sorted(replayed.latencies_s.items()):
-        median, high = 1000 * np.percentile(latencies_s, [50, 95])
-        result = f"{high:.0f} ms (median {median:.0f}, {len(latencies_s)} events)"
-        target = (f"{limit_ms} ms", high <= limit_ms) if limit_ms else ()
-        yield row(model, f"latency, {label}", result, *target)
+def opened(detector, line):
+    return detector.stream(line.rate_hz, sample_format=line.sample_format, onsets=True)
 
 
-def agreement_rows(expected, found, corpora, weights):
-    """`corpora` names each clip's corpus. `weights` scales a corpus's sample up to its whole."""
-    for criterion in ("collar", "overlap"):
-        counts = defaultdict(Counts)
-        for corpus, *pair in zip(corpora, expected, found, strict=True):
-            for label in {event.label for events in pair for event in events}:
-                counts[corpus] += count_events(*pair, label, criterion)
-        scaled = sum(np.multiply(astuple(own), weights[name]) for name, own in counts.items())
-        f1 = Counts(*scaled).f1
-        each = ", ".join(f"{n} {c.f1:.2f} on {c.hits + c.misses} events" for n, c in counts.items())
-        measure = f"{criterion} F1 against `detect`"
-        yield row("`default`", measure, f"{f1:.3f} ({each})", "0.9", f1 >= 0.9)
+def meetings(args, seconds):
+    """This much of the `dev` meetings, end to end."""
+    pieces = []
+    for recording, _ in partition(args, "dev"):
+        if sum(map(len, pieces)) < seconds * RATE_HZ:
+            pieces.append(decode.read(recording.path))
+    return np.concatenate(pieces)[: seconds * RATE_HZ]
 
 
-def default_rows(clips, corpora, weights):
-    detector = nonlex.load("default")
-    replayed = replay(detector, clips)
-    yield from latency_rows("`default`", replayed, 600)
-    expected = [detector.detect(clip, DEVICE_HZ) for clip in clips]
-    yield from agreement_rows(expected, replayed.events, corpora, weights)
-    speed = replayed.audio_s / replayed.cpu_s
-    yield row("`default`", "speed", f"{speed:.1f}x real time", "4x", speed >= 4)
+def delay_s(reference, start_s, end_s, reported_s):
+    """The time since the start of the true event that a detection overlaps most, or None."""
+    true = max(reference, key=lambda e: min(e.end, end_s) - max(e.start, start_s), default=None)
+    return reported_s - true.start if true and true.start < end_s and start_s < true.end else None
 
 
-def light_rows(clips):
-    detector = nonlex.load("light")
-    replayed = replay(detector, clips)
-    yield from latency_rows("`light`", replayed)
-    expected, found = (
-        {(i, e.start, e.end, e.label): e.score for i, events in enumerate(each) for e in events}
-        for each in ([detector.detect(clip, DEVICE_HZ) for clip in clips], replayed.events)
-    )
-    shared, total = expected.keys() & found, len(expected | found)
-    result = f"{len(shared)} of {total} ({len(expected.items() & found.items())} in score too)"
-    yield row("`light`", "events equal to `detect`'s", result, "all", len(shared) == total)
-    for push_ms in (20, 10, 1):
-        timed = replayed if push_ms == 20 else replay(detector, clips[:3], push_ms)
-        share = timed.cpu_s / timed.audio_s
-        yield row("`light`", f"one core, {push_ms} ms pushes", f"{share:.1%}", "5%", share < 0.05)
+def rule(args):
+    """Choose the onsets' rule on `train`: the earliest that withdraws few enough of each label."""
+    detector = args.detector.select(PROMPT_LABELS)
+    candidates = []
+    for recording, labels in partition(args, "train"):
+        table = detector.scores(recording.path)
+        for head in (head for head in detector.heads if head.label in labels):
+            values = table[head.label].to_numpy()
+            reference = [event for event in recording.events if event.label == head.label]
+            for start, end, _ in zip(*stretches(values, head.rules), strict=True):
+                offset_s = delay_s(reference, start * HOP_S, end * HOP_S, start * HOP_S)
+                candidates.append((head, values[start:end], offset_s))
+    results = {}
+    for each in (OnsetRule(*pair) for pair in product((0, 0.25, 0.5, 0.75, 1), (0, 0.25, 0.5, 1))):
+        counts, delays_s = Counter(), defaultdict(list)
+        for head, values, offset_s in candidates:
+            tracker = head.rules.tracker(head.label, each)
+            frame = next((i for i in range(len(values)) if tracker.push(values[i : i + 1])), None)
+            if frame is not None:
+                kept = bool(head.rules.accepts(len(values), values.max()))
+                counts[head.label, kept] += 1
+                delays_s[head.label] += [offset_s + frame * HOP_S] if kept and offset_s else []
+        shares = [counts[k, False] / (counts[k, False] + counts[k, True]) for k in PROMPT_LABELS]
+        medians_ms = [1000 * np.median(delays_s[label]) for label in PROMPT_LABELS]
+        results[each] = max(max(shares), MOST_WITHDRAWN), sum(medians_ms)
+        print(f"{each}: withdrawn {np.round(shares, 2)}, decided at {np.round(medians_ms)} ms")
+    print("chosen:", min(results, key=results.get))
 
 
-def endurance_rows(clips, hours=10):
-    """One minute over and over: in 20 ms pushes once an hour, otherwise cut at random."""
-    loop = np.concatenate(clips)[: LOOP_S * DEVICE_HZ]
-    stream, rng = nonlex.load("light").stream(DEVICE_HZ), np.random.default_rng(SEED)
-    times_s, resident_mb = [], []
-    for turn in range(hours * 3600 // LOOP_S):
-        cuts = np.sort(rng.integers(0, len(loop), 30)) if turn % 60 else LOOP_S * 50
-        events = sorted(chain.from_iterable(map(stream.push, np.split(loop, cuts))))
-        times_s.append(np.array([(e.start, e.end) for e in events]) - turn * LOOP_S)
-        resident_mb.append(psutil.Process().memory_info().rss / 1e6)
-    drift_ms = 1000 * np.abs(np.sort(times_s[-2], axis=0) - np.sort(times_s[1], axis=0)).max()
-    result = f"{drift_ms:.0f} ms on {len(times_s[1])} repeated events"
-    yield row("`light`", f"drift over {hours} hours", result, "none", drift_ms < 0.5)
-    growth_mb = max(resident_mb[-60:]) - max(resident_mb[:60])
-    measure = f"memory, hour {hours} against hour 1"
-    yield row("`light`", measure, f"{growth_mb:+.1f} MB", "flat", growth_mb < 5)
+def replayed(detector, recordings, line):
+    """Each recording's reports, with the stream's clock at each. Those at its end have None."""
+    streams = {opened(detector, line): iter(packets(data, line)) for data in recordings}
+    reports = {stream: [] for stream in streams}
+    while streams:
+        for stream, left in list(streams.items()):
+            if packet := next(left, None):
+                stream.feed(packet)
+            else:
+                reports[stream] += [(report, None) for report in stream.close()]
+                del streams[stream]
+        for stream, report in poll(streams):
+            reports[stream].append((report, stream.elapsed_s))
+    return list(reports.values())
 
 
-def svm_rows(clips, recordings):
-    """Brandt et al.'s best set and vote. Only delay is measured, so it may know the clips."""
-    family, label = FAMILIES["svm"], "confirmation"
-    frames, truth = [], []
-    for recording in recordings:
-        track = extract("mfcc13", decode.read(recording.path))
-        frames.append(SETS[family.features].frames({"mfcc13": track}))
-        truth.append(frame_truth(recording.events, label, len(track)))
-    svm = family.fit(np.concatenate(frames), np.concatenate(truth), SEED)
-    head = Head(label, svm, Smoothing("vote", 5), None, VoteRules(0.8))
-    detector = nonlex.Detector(family.features, (head,))
-    yield from latency_rows("SVM with votes", replay(detector, clips), 300)
+def latency(args):
+    """On `dev`: when onsets and events come, and whether the events are those of `detect`."""
+    dev = partition(args, "dev")
+    for name, line in list(LINES.items())[:2]:
+        data = [encoded(decode.read(recording.path), line) for recording, _ in dev]
+        counts, onsets_s, ends_s = Counter(), defaultdict(list), defaultdict(list)
+        every = replayed(args.detector, data, line)
+        for (recording, labels), own, reports in zip(dev, data, every, strict=True):
+            events = [r for r, _ in reports if isinstance(r, nonlex.Event)]
+            sides = events, args.detector.detect(line.samples(own), line.rate_hz)
+            live, whole = ({(e.start, e.end, e.label) for e in side} for side in sides)
+            counts.update(equal=len(live & whole), either=len(live | whole))
+            counts.update((event.label, "true") for event in recording.events)
+            duration_s = len(own) / line.frame_bytes / line.rate_hz
+            counts.update(seconds=duration_s)
+            begun = {(r.start, r.label): at_s for r, at_s in reports if isinstance(r, Onset)}
+            for report, at_s in (pair for pair in reports if pair[0].label in labels):
+                counts[report.label, type(report)] += 1
+                if isinstance(report, nonlex.Event):
+                    ends_s[report.label] += [at_s - report.end] if at_s else []
+                    reference = [e for e in recording.events if e.label == report.label]
+                    onset_s = begun[report.start, report.label] or duration_s
+                    if late_s := delay_s(reference, report.start, report.end, onset_s):
+                        onsets_s[report.label].append(late_s)
+        minutes = counts["seconds"] / 60
+        print(f"{name}, {minutes:.0f} min: {counts['equal']} of {counts['either']} events equal")
+        for label, delays_s in onsets_s.items():
+            median, high = 1000 * np.percentile(delays_s, [50, 90])
+            print(
+                f"  {label}: onset after {median:.0f} ms (90%: {high:.0f}; {len(delays_s)} hits of "
+                f"{counts[label, 'true']}), {counts[label, Withdrawal]} of {counts[label, Onset]} "
+                f"withdrawn, event {1000 * np.percentile(ends_s[label], 95):.0f} ms after its end"
+            )
+        pooled_s = [delay for label in PROMPT_LABELS for delay in onsets_s[label]]
+        print(f"  {' and '.join(PROMPT_LABELS)}: {1000 * np.median(pooled_s):.0f} ms")
 
 
-def sample(recordings, minutes):
-    for recording in random.Random(SEED).sample(recordings, len(recordings)):
-        if minutes <= 0:
-            return
-        samples = decode.read(recording.path, recording.channel)
-        minutes -= len(samples) / RATE_HZ / 60
-        yield soxr.resample(samples, RATE_HZ, DEVICE_HZ)
+def least_cpu_s(job, repeats=3):
+    times_s = []
+    for _ in range(repeats):
+        began_s = time.process_time()
+        job()
+        times_s.append(time.process_time() - began_s)
+    return min(times_s)
+
+
+def single(args):
+    """One stream's speed in 20 ms packets, beside that of a file and of short clips."""
+    detector, samples = args.detector, meetings(args, 60)
+    clips = list(samples.reshape(-1, 3 * RATE_HZ))
+    jobs = {
+        "array": lambda: detector.detect(samples, RATE_HZ),
+        "clips of 3 s": lambda: detector.detect_many(clips),
+    }
+    for name, line in LINES.items():
+        own = packets(encoded(samples, line), line)
+        jobs[name] = lambda line=line, own=own: list(map(opened(detector, line).push, own))
+    for name, job in jobs.items():
+        print(f"{name}: {60 / least_cpu_s(job):.0f} times real time")
+
+
+class TimedPool(StreamPool):
+    """Notes, for each batch, when it was done and how far each of its streams had come."""
+
+    def __init__(self, detector):
+        super().__init__(detector)
+        self.done = defaultdict(list)
+
+    async def _serve(self, batch):
+        counts = [round(stream.elapsed_s / PACKET_S) for stream in batch]
+        await super()._serve(batch)
+        now_s = time.perf_counter()
+        for stream, count in zip(batch, counts, strict=True):
+            self.done[stream].append((count, now_s))
+
+
+async def paced_calls(detector, sent):
+    """Each call's packets arrive at the pace of speech, at one of four phases of the 20 ms."""
+    pool, process = TimedPool(detector), psutil.Process()
+    await (first := await pool.open()).push(np.random.default_rng(0).normal(size=RATE_HZ))
+    await first.close()
+    resident = process.memory_info().rss
+    calls = [await pool.open(PHONE.rate_hz, sample_format="mulaw", onsets=True) for _ in sent]
+    began_s, began_cpu_s = time.perf_counter(), time.process_time()
+    for tick in range(4 * len(sent[0])):
+        await asyncio.sleep(began_s + tick * PACKET_S / 4 - time.perf_counter())
+        for call, own in zip(calls[tick % 4 :: 4], sent[tick % 4 :: 4], strict=True):
+            await call.push(own[tick // 4])
+    load = (time.process_time() - began_cpu_s) / (time.perf_counter() - began_s)
+    each_mb = (process.memory_info().rss - resident) / len(calls) / 1e6
+    await asyncio.gather(*(call.close() for call in calls))
+    waits_s = []
+    for i, call in enumerate(calls):
+        counts, done_s = np.array(pool.done[call]).T
+        numbers = np.arange(len(sent[i]))
+        arrived_s = began_s + (numbers + i % 4 / 4) * PACKET_S
+        waits_s.append(done_s[np.searchsorted(counts, numbers, "right")] - arrived_s)
+    return np.array(waits_s), load, each_mb, [[r async for r in call] for call in calls]
+
+
+def silero(sent, batch):
+    """Silero VAD on the same packets, in its own steps of 256 samples with 32 of context."""
+    path = distribution("silero-vad").locate_file("silero_vad/data/silero_vad.onnx")
+    session, rate = open_session(path.read_bytes()), np.array(PHONE.rate_hz)
+    samples = np.pad([PHONE.samples(b"".join(own))[:, 0] for own in sent], ((0, 0), (32, 0)))
+
+    def job():
+        for rows in np.split(samples, len(samples) // batch):
+            state = np.zeros((2, batch, 128), np.float32)
+            for at in range(0, rows.shape[1] - 287, 256):
+                values = {"input": rows[:, at : at + 288].copy(), "state": state, "sr": rate}
+                _, state = session.run(None, values)
+
+    return job
+
+
+def calls(args):
+    """Telephone calls in real time through a pool, and the cost of a call beside Silero's."""
+    detector, length = args.detector, round(args.seconds / PACKET_S)
+    every = packets(encoded(meetings(args, 240), PHONE), PHONE)
+    for count in args.calls:
+        starts = np.linspace(0, len(every) - length, count).astype(int)
+        sent = [every[start : start + length] for start in starts]
+        waits_s, load, each_mb, found = asyncio.run(paced_calls(detector, sent))
+        equal = total = 0
+        for own, reports in zip(sent, found, strict=True):
+            stream = opened(detector, PHONE)
+            sides = reports, stream.push(b"".join(own)) + stream.close()
+            ours, alone = ({(r.start, getattr(r, "end", 0), r.label) for r in s} for s in sides)
+            equal, total = equal + len(ours & alone), total + len(ours | alone)
+        median, high, most = 1000 * np.percentile(waits_s, [50, 95, 100])
+        print(
+            f"{count} calls: packets done in {median:.0f} ms (95%: {high:.0f}, all: {most:.0f}), "
+            f"{load:.0%} of the core, {each_mb:.2f} MB each, {equal} of {total} reports as alone"
+        )
+    sent = [every[start : start + 250] for start in range(0, 64 * 150, 150)]
+    data = [b"".join(own) for own in sent]
+    for name, job, n_calls in (
+        ("nonlex, batches of 64", lambda: replayed(detector, data, PHONE), 64),
+        ("nonlex, each call alone", lambda: [replayed(detector, [d], PHONE) for d in data[:8]], 8),
+        ("Silero, batches of 64", silero(sent, 64), 64),
+        ("Silero, each call alone", silero(sent[:8], 1), 8),
+    ):
+        print(f"{name}: {least_cpu_s(job) / (5 * n_calls):.2%} of a core for each call")
+
+
+def endurance(args, minutes=120):
+    """One minute over and over, cut at random. Events must keep their times, and memory flat."""
+    loop, rng = encoded(meetings(args, 60), PHONE), np.random.default_rng(0)
+    stream, starts_s, resident_mb = args.detector.stream(8000, sample_format="mulaw"), [], []
+    for turn in range(minutes):
+        pieces = np.split(np.frombuffer(loop, np.uint8), np.sort(rng.integers(len(loop), size=99)))
+        events = [event for piece in pieces for event in stream.push(piece.tobytes())]
+        starts_s.append(sorted(event.start % 60 for event in events))
+        resident_mb += [psutil.Process().memory_info().rss / 1e6] * (turn > 10)
+    drift_ms = 1000 * np.abs(np.subtract(starts_s[-1], starts_s[1])).max()
+    growth_mb = resident_mb[-1] - resident_mb[0]
+    print(f"{minutes} min: drift {drift_ms:.0f} ms, {len(starts_s[1])} events, {growth_mb:+.1f} MB")
+
+
+PARTS = {part.__name__: part for part in (rule, latency, single, calls, endurance)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpora", type=Path, help=f"the folder with {' and '.join(MINUTES)}")
-    parser.add_argument("--write", action="store_true", help="replace the table in the docs")
+    parser.add_argument("corpora", type=Path)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(PARTS)} (default: all)")
+    parser.add_argument("--model", dest="detector", type=nonlex.load, default="default")
+    parser.add_argument("--calls", type=int, nargs="+", default=[200, 100])
+    parser.add_argument("--seconds", type=int, default=20, help="each call's length")
     args = parser.parse_args()
-    recordings = {name: read_corpus(args.corpora / name).recordings for name in MINUTES}
-    clips, corpora, weights = [], [], {}
-    for name, own in recordings.items():
-        drawn = list(sample(own, MINUTES[name]))
-        clips += drawn
-        corpora += [name] * len(drawn)
-        whole_s = sum(decode.probe(recording.path).duration_s for recording in own)
-        weights[name] = whole_s * DEVICE_HZ / sum(map(len, drawn))
-    print(HEADER, end="")
-    with threadpool_limits(1):
-        table = "".join(
-            chain(
-                default_rows(clips, corpora, weights),
-                svm_rows(clips, recordings["ami-excerpts"]),
-                light_rows(clips),
-                endurance_rows(clips),
-            )
-        )
-    if args.write:
-        pattern = re.escape(HEADER) + r"(\|.*\n)*"
-        PAGE.write_text(re.sub(pattern, lambda _: HEADER + table, PAGE.read_text()))
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    for name in args.parts or PARTS:
+        PARTS[name](args)
 
 
 if __name__ == "__main__":

@@ -95,6 +95,25 @@ def test_a_file_gives_the_events_of_detect_as_json_lines(command, detector, wav,
     ]
 
 
+def test_with_onsets_each_line_says_its_type(command, wav, capsys):
+    assert main([*command, "--input", str(wav)]) == 0
+    events = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert main([*command, "--input", str(wav), "--onsets"]) == 0
+    lines = list(map(json.loads, capsys.readouterr().out.splitlines()))
+    assert lines[0::2] == [{"type": "onset", "start": e["start"], "label": "burst"} for e in events]
+    assert lines[1::2] == [{"type": "event", **event} for event in events] != []
+
+
+def test_one_sound_track_of_a_file(command, wav, tmp_path, capsys, need_program):
+    path, silence = tmp_path / "two.mka", ["-f", "lavfi", "-i", "anullsrc=d=2"]
+    maps = ["-map", "0", "-map", "1", "-c:a", "flac"]
+    subprocess.run([need_program("ffmpeg"), *silence, "-i", wav, *maps, path], check=True)
+    assert main([*command, "--input", str(path), "--track", "0"]) == 0
+    assert capsys.readouterr().out == ""
+    assert main([*command, "--input", str(path), "--track", "1"]) == 0
+    near(capsys.readouterr().out)
+
+
 def test_a_threshold_that_no_event_reaches(command, wav, capsys):
     assert main([*command, "--input", str(wav), "--threshold", "0.999"]) == 0
     assert capsys.readouterr().out == ""
@@ -123,6 +142,7 @@ def test_one_channel_of_raw_floats(command, tmp_path, capsys):
         ("-i missing.wav", "missing.wav: No such file"),
         ("-i missing.raw --rate 16000", "missing.raw: No such file"),
         ("-i . --rate 16000", "Is a directory"),
+        ("-i - --track 1", "--track needs a recording"),
         ("-i - --rate 16", "16 Hz is not supported"),
         ("-i - --rate 16000 --channels 0", "0 channels"),
         ("-i bursts.wav --channels 2", "Add its --rate"),

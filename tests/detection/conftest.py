@@ -1,6 +1,7 @@
 from functools import cache
 
 import numpy as np
+import onnx
 import pytest
 
 from nonlex.audio import decode
@@ -9,6 +10,7 @@ from nonlex.detection.detector import Detector
 from nonlex.detection.head import Calibration, Head, Smoothing
 from nonlex.detection.rules import EventRules, VoteRules
 from nonlex.features.grid import frame_truth
+from nonlex.features.network import Network
 from nonlex.features.sampling import draw_balanced
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import extract
@@ -28,12 +30,33 @@ def speech(recordings):
 
 
 @pytest.fixture(scope="session")
-def fitted(recordings):
+def network():
+    """Log spectra through a convolution of 6 rows, 3 of them ahead, whose inputs are a state."""
+    model = onnx.parser.parse_model("""
+        <ir_version: 8, opset_import: ["": 17]>
+        small (float[b, n, 514] power, float[b, 514, 5] old)
+            => (float[b, n, 16] y, float[b, 514, 5] new)
+        <float tiny = {1e-4}, int64[1] from = {-5}, int64[1] to = {1000000}, int64[1] axis = {2}> {
+            raised = Add(power, tiny)
+            level = Log(raised)
+            columns = Transpose<perm = [0, 2, 1]>(level)
+            both = Concat<axis = 2>(old, columns)
+            new = Slice(both, from, to, axis)
+            mixed = Conv(both, kernel)
+            y = Transpose<perm = [0, 2, 1]>(mixed)
+        }""")
+    kernel = np.random.default_rng(0).normal(0, 0.01, (16, 514, 6)).astype(np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(kernel, "kernel"))
+    return Network(model.SerializeToString(), "power", before=2, after=3)
+
+
+@pytest.fixture(scope="session")
+def fitted(recordings, network):
     """A small detector on the named set. Its heads have every kind of smoothing and of rules."""
 
     @cache
     def track(name, path):
-        return extract(name, decode.read(path))
+        return extract(name, decode.read(path), network=network)
 
     @cache
     def fit(name):
@@ -44,7 +67,10 @@ def fitted(recordings):
 
         def classifier(label):
             pairs = zip(recordings, frames, strict=True)
-            truth = np.concatenate([frame_truth(r.events, label, len(own)) for r, own in pairs])
+            step = features.stride
+            truth = np.concatenate(
+                [frame_truth(r.events, label, step * len(own))[::step] for r, own in pairs]
+            )
             rows = draw_balanced(truth, 300, 0)
             chosen, truth = np.concatenate(frames)[rows], truth[rows]
             if name == "light":
@@ -60,7 +86,7 @@ def fitted(recordings):
             "laughter": (Smoothing("mean", 5), calibration, EventRules(0.55, 0.5)),
         }
         heads = (Head(label, classifier(label), *rest) for label, rest in decisions.items())
-        return Detector(name, tuple(heads))
+        return Detector(name, tuple(heads), network=network if "network" in name else None)
 
     return fit
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import nonlex
 
 SETS = (
-    *("light", "mfcc13", "mfcc13_deltas", "mfcc13_stacked"),
+    *("network", "light", "mfcc13", "mfcc13_deltas", "mfcc13_stacked"),
     *("formant_sd", "formants_stacked", "pitch", "pitch_stacked"),
 )
 RATES_HZ = (8000, 16_000, 44_100, 48_000)
@@ -66,10 +66,10 @@ def test_a_long_recording_with_every_label(fitted, speech, streamed, name):
     same(streamed(fitted(name), cut(speech, [1600, 1, 2777])), expected)
 
 
-def test_the_bundled_light_model_on_real_speech(shared, streamed):
+def test_the_bundled_model_on_real_speech(shared, streamed):
     path = min((shared / "corpora" / "ami-excerpts" / "audio").iterdir())
     samples, rate_hz = soundfile.read(path, frames=16_000 * 40, dtype="int16")
-    detector = nonlex.load("light").select(threshold=0.05)
+    detector = nonlex.load().select(threshold=0.05)
     expected = detector.detect(samples, rate_hz)
     assert expected
     same(streamed(detector, cut(samples, [320, 1, 999]), rate_hz), expected)

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nonlex.detection.rules import EventRules, EventTracker
+from nonlex.annotations.events import Event
+from nonlex.detection.rules import EventRules, EventTracker, Onset, OnsetRule, Withdrawal
 
 LEVELS = st.sampled_from([0, 0.25, 0.5, 0.75, 1])
 
@@ -68,3 +69,34 @@ def test_a_lower_threshold_takes_the_offset_with_it():
     rules = EventRules(0.6, 0.4, 0.1, 0.2)
     assert rules.at(0.9) == EventRules(0.9, 0.4, 0.1, 0.2)
     assert rules.at(0.3) == EventRules(0.3, 0.3, 0.1, 0.2)
+
+
+def test_onsets_by_hand():
+    """Halfway from 0.25 to 0.75 and two frames announce a stretch; an event needs four."""
+    tracker = EventTracker("filler", EventRules(0.75, 0.25, 0.04), OnsetRule(0.5, 0.5))
+    values = [0.25, 0.25, 0, 0.5, 0.5, 0, 0.25, 0.25, 0.5, 1, 0]
+    reports = {i: own for i, v in enumerate(values) if (own := tracker.push(np.float32([v])))}
+    assert reports == {
+        4: [Onset(0.03, "filler")],
+        5: [Withdrawal(0.03, 0.05, "filler")],
+        8: [Onset(0.06, "filler")],
+        10: [Event(0.06, 0.1, "filler", 1)],
+    }
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.lists(LEVELS, max_size=8), max_size=8),
+    st.builds(EventRules, LEVELS, LEVELS, st.floats(0, 0.05), st.floats(0, 0.05)),
+    st.builds(OnsetRule, LEVELS, LEVELS),
+)
+def test_each_onset_is_completed_or_withdrawn_however_it_is_cut(pieces, rules, rule):
+    def reported(pieces, rule):
+        tracker = EventTracker("filler", rules, rule)
+        found = [report for piece in pieces for report in tracker.push(np.float32(piece))]
+        return found + tracker.push(np.float32([]), last=True)
+
+    reports = reported(pieces, rule)
+    assert reports == reported([[value for piece in pieces for value in piece]], rule)
+    assert reports[0::2] == [Onset(outcome.start, "filler") for outcome in reports[1::2]]
+    assert [each for each in reports if isinstance(each, Event)] == reported(pieces, None)

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 import soundfile
 
+from nonlex.features import tracks
 from nonlex.features.cache import AudioFile, Cache
+from nonlex.features.network import Network
 from nonlex.features.tracks import extract
 
 
@@ -43,3 +45,30 @@ def test_a_damaged_file_is_rebuilt(tmp_path, source, damage):
     path.write_bytes(damage(whole))
     assert (cache.track(source, "mfcc") == expected).all()
     assert path.read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("library", "moved"),
+    [
+        ("praat-parselmouth", {"pitch"}),
+        ("python_speech_features", {"mfcc"}),
+        ("webrtcvad-wheels", {"vad"}),
+        ("onnxruntime", {"network"}),
+        ("soxr", {"pitch", "mfcc", "vad", "network"}),
+    ],
+)
+def test_an_upgrade_moves_only_the_tracks_of_that_library(monkeypatch, library, moved):
+    def keys():
+        network, names = Network(b"", "power", 0, 0), ("pitch", "mfcc", "vad", "network")
+        return {name: tracks.track_fingerprint(name, {}, network) for name in names}
+
+    before, installed = keys(), tracks._version
+    assert installed(library)
+    monkeypatch.setattr(tracks, "_version", lambda n: "99" if n == library else installed(n))
+    assert {name for name, key in keys().items() if key != before[name]} == moved
+
+
+def test_each_network_has_its_own_frames(tmp_path, source):
+    caches = [Cache(tmp_path, network=Network(graph, "power", 0, 0)) for graph in (b"a", b"b")]
+    assert len({cache.path(source, "network") for cache in caches}) == 2
+    assert len({cache.path(source, "power") for cache in caches}) == 1

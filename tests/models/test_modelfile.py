@@ -1,6 +1,7 @@
 import io
 import json
 import zipfile
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nonlex
+from nonlex.models import modelfile
 
 STORED = Path(__file__).parent / "format1"
 
@@ -37,6 +39,35 @@ def test_files_of_format_1_still_give_the_scores_that_they_gave(name, tmp_path):
     for each in (detector, nonlex.load(tmp_path / "again")):
         scores = each.scores(chirp(), 16_000).iloc[::10, 1].tolist()
         assert scores == pytest.approx(expected, rel=0.02, abs=1e-9)
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in STORED.glob("*.nonlex")))
+def test_every_family_of_format_1_gives_its_events_also_once_saved_again(name, tmp_path):
+    """04cf8c3 found these in the synthetic recording. `network` and `light` were its own models."""
+    expected = json.loads((STORED / "events.json").read_text())[name]
+    detector = nonlex.load(STORED / f"{name}.nonlex")
+    detector.save(tmp_path / "again")
+    again = nonlex.load(tmp_path / "again")
+    assert (again.checksum, again.training) == (detector.checksum, detector.training)
+    events = again.detect(STORED / "synthetic.flac")
+    assert [[e.start, e.end, e.label] for e in events] == [each[:3] for each in expected]
+    assert [e.score for e in events] == pytest.approx([each[3] for each in expected], abs=0.005)
+
+
+def test_a_family_can_add_its_own_kind_of_classifier(tmp_path, monkeypatch):
+    @dataclass(frozen=True)
+    class Constant:
+        value: np.ndarray
+
+    detector = nonlex.load(STORED / "gmm.nonlex")
+    head = replace(detector.heads[0], classifier=Constant(np.ones(2)))
+    with monkeypatch.context() as patch:
+        patch.setattr(modelfile, "KINDS", dict(modelfile.KINDS))
+        modelfile.kind("constant")(Constant)
+        replace(detector, heads=(head,)).save(tmp_path / "m")
+        assert nonlex.load(tmp_path / "m").heads[0].classifier.value.tolist() == [1, 1]
+    with pytest.raises(nonlex.NonlexError, match=r"'constant'.*Upgrade"):
+        nonlex.load(tmp_path / "m")
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):

@@ -14,13 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from nonlex.audio import microphone
-from nonlex.audio.feed import Feed, Piece, paced, read_file
-from nonlex.audio.pcm import read_pcm
-from nonlex.audio.pcm_layout import FORMATS, Layout
-from nonlex.audio.resample import to_mono
+from nonlex.audio.convert import FORMATS, Layout, to_mono
+from nonlex.audio.feed import Feed, Piece, paced, read_file, read_pcm
 from nonlex.cli.model_options import add_model_options, chosen_detector
 from nonlex.cli.output import print_note, print_rows
 from nonlex.cli.stream_view import Lines, view
+from nonlex.detection.rules import Report
 from nonlex.detection.stream import Stream
 from nonlex.errors import NonlexError
 from nonlex.wording import counted
@@ -43,6 +42,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--realtime", action="store_true", help="take the input at the pace of a live recording"
     )
     parser.add_argument("--json", action="store_true", help="print JSON lines on a terminal too")
+    parser.add_argument(
+        "--onsets",
+        action="store_true",
+        help="also report each sound as it begins; an event or a withdrawal follows",
+    )
     add_model_options(parser)
     audio = parser.add_argument_group("audio layout")
     audio.add_argument(
@@ -60,6 +64,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     audio.add_argument(
         "--channel", type=int, metavar="N", help="use one channel, from 0 (default: mix them)"
     )
+    audio.add_argument(
+        "--track", type=int, metavar="N", help="use one sound track of a file, from 0"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -70,10 +77,12 @@ def run(args: argparse.Namespace) -> int:
         ]
         print_rows(("device", "name", "system", "channels", "rate_hz", "default"), rows)
         return 0
+    if args.track is not None and not (_is_file(args.input) and args.rate is None):
+        raise NonlexError("--track needs a recording as --input. For live audio, use --channel.")
     if args.input is None:
         if args.sample_format or args.realtime:
             raise NonlexError("--sample-format and --realtime need --input. For a pipe, add -i -.")
-        # A missing microphone should be reported before the model's download, not after it.
+        # A missing microphone should be reported before a model's download, not after it.
         microphone.choose(microphone.devices(), args.device)
     detector = chosen_detector(args)
     # Load the model before the recording starts, so that no backlog builds up meanwhile.
@@ -81,18 +90,17 @@ def run(args: argparse.Namespace) -> int:
     with ExitStack() as stack:
         feed = _microphone(args, stack) if args.input is None else _input(args, stack)
         caught = stack.enter_context(_catching_signals())
-        shown = stack.enter_context(view(args.json))
+        shown = stack.enter_context(view(args.json, args.onsets))
         if args.input is None:
             shown.note(f"Listening to {feed.name} at {feed.rate_hz} Hz. Ctrl-C stops.")
             feed = replace(feed, pieces=_noticing_mute(feed, shown))
-        _follow(
-            paced(feed) if args.realtime else feed, detector.stream(feed.rate_hz), shown, caught
-        )
+        stream = detector.stream(feed.rate_hz, onsets=args.onsets)
+        _follow(paced(feed) if args.realtime else feed, stream, shown, caught)
     # A signal is the usual end of a live source, but it leaves a file unfinished.
     return 128 + caught[0] if caught and _is_file(args.input) else 0
 
 
-def _follow(feed: Feed, stream: Stream, shown: Lines, caught: list[int]) -> None:
+def _follow(feed: Feed, stream: Stream[Report], shown: Lines, caught: list[int]) -> None:
     try:
         for samples, lost_s in feed.pieces:
             if lost_s:
@@ -100,7 +108,7 @@ def _follow(feed: Feed, stream: Stream, shown: Lines, caught: list[int]) -> None
                 shown.events(stream.skip(lost_s))
                 shown.note(
                     f"Input overrun: {lost_s:.2f} s of audio were lost at {before_s:.2f} s. Later "
-                    "times allow for it. Close other programs, or use --model light."
+                    "times allow for it. Close other programs."
                 )
             shown.events(stream.push(samples))
             shown.level(samples, stream.elapsed_s)
@@ -147,7 +155,7 @@ def _input(args: argparse.Namespace, stack: ExitStack) -> Feed:
     if _is_file(args.input) and args.rate is None:
         if given:
             raise NonlexError("--sample-format and --channels describe raw PCM. Add its --rate.")
-        return read_file(Path(args.input), args.channel)
+        return read_file(Path(args.input), args.channel, track=args.track)
     stated = None if args.rate is None else Layout(**given)
     try:
         path = Path(args.input)

@@ -8,7 +8,6 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from functools import partial
 
 import numpy as np
@@ -19,8 +18,10 @@ from rich.text import Text
 from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
 from nonlex.cli.output import print_note, printable
+from nonlex.detection.rules import Onset, Report
 from nonlex.wording import clock
 
+_FIELDS = ("start", "end", "label", "score")
 _FLOOR_DB = -60
 _BAR_CELLS = 30
 _REFRESH_S = 0.1
@@ -30,13 +31,19 @@ _clock = partial(clock, aligned=True)
 
 
 class Lines:
-    """One JSON object for each event on standard output, flushed at once."""
+    """One JSON object for each report on standard output, flushed at once.
 
-    def events(self, events: Iterable[Event]) -> None:
-        for event in events:
-            print(
-                json.dumps({k: v for k, v in asdict(event).items() if k != "speaker"}), flush=True
-            )
+    With `onsets`, each says which `type` it is.
+    """
+
+    def __init__(self, onsets: bool) -> None:
+        self._onsets = onsets
+
+    def events(self, reports: Iterable[Report]) -> None:
+        for report in reports:
+            line = {"type": type(report).__name__.lower()} if self._onsets else {}
+            line |= {name: getattr(report, name) for name in _FIELDS if hasattr(report, name)}
+            print(json.dumps(line), flush=True)
 
     def note(self, text: str) -> None:
         print_note(text)
@@ -48,17 +55,24 @@ class Lines:
 class Meter(Lines):
     """Events scroll above a line with the time and the peak level."""
 
-    def __init__(self, live: Live, with_json: bool) -> None:
+    def __init__(self, onsets: bool, live: Live, with_json: bool) -> None:
+        super().__init__(onsets)
         self._live, self._with_json = live, with_json
         self._peak, self._due_s = 0.0, 0.0
 
-    def events(self, events: Iterable[Event]) -> None:
-        for event in events:
+    def events(self, reports: Iterable[Report]) -> None:
+        for report in reports:
             if self._with_json:
-                super().events([event])
-            line = Text(f"{_clock(event.start)} - {_clock(event.end)}  ")
-            line.append(f"{printable(event.label):<12}", _COLOURS.get(event.label, "cyan"))
-            self._live.console.print(line.append(f"  {event.score:.2f}"))
+                super().events([report])
+            start = _clock(report.start)
+            if isinstance(report, Onset):
+                end, outcome = " " * len(start), "begun"
+            else:
+                end = _clock(report.end)
+                outcome = f"{report.score:.2f}" if isinstance(report, Event) else "withdrawn"
+            line = Text(f"{start} - {end}  ")
+            line.append(f"{printable(report.label):<12}", _COLOURS.get(report.label, "cyan"))
+            self._live.console.print(line.append(f"  {outcome}"))
 
     def note(self, text: str) -> None:
         self._live.console.print(Text(printable(text), "dim"))
@@ -81,13 +95,13 @@ def level_line(peak: float, elapsed_s: float) -> Text:
 
 
 @contextmanager
-def view(only_json: bool) -> Iterator[Lines]:
+def view(only_json: bool, onsets: bool) -> Iterator[Lines]:
     """The meter stays off beside a pipe, whose other end may write to the same terminal."""
     on_screen = sys.stdout.isatty()
     beside_file = sys.stderr.isatty() and stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
     if only_json or not (on_screen or beside_file):
-        yield Lines()
+        yield Lines(onsets)
         return
     console = Console(stderr=not on_screen, highlight=False)
     with Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False) as live:
-        yield Meter(live, with_json=not on_screen)
+        yield Meter(onsets, live, with_json=not on_screen)

@@ -12,7 +12,7 @@ import numpy as np
 from nonlex.annotations.events import Event, in_order
 from nonlex.arrays import Array, Floats
 from nonlex.audio import RATE_HZ, decode
-from nonlex.audio.resample import Resampler, to_mono
+from nonlex.audio.convert import Resampler, to_mono
 from nonlex.detection.head import Head
 from nonlex.detection.rules import OnsetRule, Report, VoteRules
 from nonlex.detection.scoring import Pipeline, ScoreSink, run, score_tracks
@@ -103,7 +103,9 @@ class Detector:
                 raise NonlexError(
                     f"The model has no label '{label}': only {', '.join(self.all_labels)}."
                 )
-        for value in threshold.values():
+        for label, value in threshold.items():
+            if label not in (*wanted, *self.labels):
+                raise NonlexError(f"'{label}' has a threshold. Name it among the labels too.")
             if not 0 < value <= 1:
                 raise NonlexError(f"A threshold is a probability above 0 and up to 1, not {value}.")
         heads = [
@@ -154,14 +156,16 @@ class Detector:
         rate_hz: float | None = None,
         *,
         channel: int | None = None,
+        track: int | None = None,
         on_scores: ScoreSink | None = None,
     ) -> list[Event]:
         """The events, by start time, in a file or in an array of samples with its `rate_hz`.
 
-        Channels are mixed unless `channel` picks one, counting from 0. `on_scores` is called with
-        each new block of (frames, labels) probabilities.
+        Channels are mixed unless `channel` picks one, and `track` picks one of a file's sound
+        tracks. Both count from 0. `on_scores` is called with each new block of (frames, labels)
+        probabilities.
         """
-        return self.detect_blocks(_blocks(audio, rate_hz, channel), on_scores)
+        return self.detect_blocks(_blocks(audio, rate_hz, channel, track), on_scores)
 
     @one_blas_thread()
     def detect_blocks(
@@ -197,13 +201,18 @@ class Detector:
         return probabilities, sorted(events, key=in_order)
 
     def scores(
-        self, audio: Audio, rate_hz: float | None = None, *, channel: int | None = None
+        self,
+        audio: Audio,
+        rate_hz: float | None = None,
+        *,
+        channel: int | None = None,
+        track: int | None = None,
     ) -> "pd.DataFrame":
         """A row for every 10 ms: its `time` in seconds, and one probability for each label."""
         import pandas as pd
 
         blocks: list[Floats] = [np.empty((0, len(self.heads)), np.float32)]
-        self.detect(audio, rate_hz, channel=channel, on_scores=blocks.append)
+        self.detect(audio, rate_hz, channel=channel, track=track, on_scores=blocks.append)
         table = pd.DataFrame(np.concatenate(blocks), columns=self.labels)
         table.insert(0, "time", centres(len(table)), allow_duplicates=True)
         return table
@@ -216,10 +225,14 @@ class Detector:
         modelfile.write(Path(path), complete, replace=force)
 
 
-def _blocks(audio: Audio, rate_hz: float | None, channel: int | None) -> Iterator[Floats]:
+def _blocks(
+    audio: Audio, rate_hz: float | None, channel: int | None, track: int | None
+) -> Iterator[Floats]:
     if isinstance(audio, str | os.PathLike):
-        yield from decode.blocks(Path(audio), channel)
+        yield from decode.blocks(Path(audio), channel, track=track)
         return
+    if track is not None:
+        raise NonlexError("Only a file has sound tracks. For an array, pass channel.")
     if rate_hz is None:
         raise NonlexError("An array of samples needs its sample rate: pass rate_hz.")
     samples, step, resampler = to_mono(audio, channel), _BLOCK_S * RATE_HZ, Resampler(rate_hz)
@@ -253,6 +266,9 @@ def detect(
     labels: Iterable[str] | None = None,
     threshold: float | Mapping[str, float] | None = None,
     channel: int | None = None,
+    track: int | None = None,
 ) -> list[Event]:
     """The events in a file, or in an array of samples with its `rate_hz`."""
-    return load(model).select(labels, threshold).detect(audio, rate_hz, channel=channel)
+    return (
+        load(model).select(labels, threshold).detect(audio, rate_hz, channel=channel, track=track)
+    )

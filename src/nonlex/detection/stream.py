@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar, cast
 from numpy.typing import ArrayLike
 
 from nonlex.arrays import Floats
-from nonlex.audio.intake import Intake as _Old
+from nonlex.audio.convert import Bytes, Intake
 from nonlex.detection.rules import OnsetRule, Report
 from nonlex.detection.scoring import Pipeline, run
 from nonlex.detection.scoring import ScoreSink as ScoreSink  # SHIM
@@ -20,27 +20,14 @@ from nonlex.features.tracks import TRACKS, base_tracks
 if TYPE_CHECKING:
     from nonlex.detection.detector import Detector
 
-Piece = ArrayLike | bytes | bytearray | memoryview
+Piece = ArrayLike | Bytes
 # Events, or with onsets any report.
 R = TypeVar("R", bound=Report)
 
 
-class Intake:  # SHIM
-    def __init__(self, rate_hz, sample_format, channels):
-        self._old, self._taken_s = _Old(rate_hz, 1e9), 0.0
-
-    elapsed_s = property(lambda self: self._old.elapsed_s)
-    waiting_s = property(lambda self: self._old.elapsed_s - self._taken_s)
-
-    def feed(self, piece):
-        self._old.push(piece)
-
-    def take(self):
-        self._taken_s = self.elapsed_s
-        return self._old._release()
-
-    def close(self):
-        return self._old.close()
+def check_gap(duration_s: float) -> None:
+    if not 0 <= duration_s < math.inf:
+        raise NonlexError(f"A stream cannot skip {duration_s} seconds. Give 0 or more.")
 
 
 class Stream(Generic[R]):
@@ -101,8 +88,7 @@ class Stream(Generic[R]):
         No event or context reaches across the gap. A duration of 0 changes nothing.
         """
         self._check_open()
-        if not 0 <= duration_s < math.inf:
-            raise NonlexError(f"A stream cannot skip {duration_s} seconds. Give 0 or more.")
+        check_gap(duration_s)
         if not duration_s:
             return []
         events, start_s = self._finish(), self.elapsed_s + duration_s

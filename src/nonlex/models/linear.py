@@ -1,4 +1,4 @@
-"""Linear classifiers: the challenge's baseline, the LDA fuser and logistic regression."""
+"""Linear classifiers: a network's heads, the challenge's baseline and the LDA fuser."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -48,9 +48,3 @@ def fit_lda(frames: Floats, truth: Array) -> Linear:
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
     return _fit(LinearDiscriminantAnalysis(solver="lsqr"), frames.astype(np.float64), truth)
-
-
-def fit_logistic(frames: Floats, truth: Array, c: float) -> Linear:
-    from sklearn.linear_model import LogisticRegression
-
-    return _fit(LogisticRegression(C=c, max_iter=500, tol=1e-3), frames, truth)
