@@ -2,12 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ContextDecorator
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 # Each thread holds a window of audio and all that follows from it, so memory grows with them.
 _MOST = 16
@@ -30,27 +29,40 @@ def pool() -> ThreadPoolExecutor:
     return _pool(os.getpid())
 
 
-class _BlasLimit:
-    """The limit is the whole process's, so the first caller sets it and the last one lifts it."""
+@cache
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+class _BlasLimit(ContextDecorator):
+    """The limit is the whole process's, so the first caller sets it and the last one lifts it.
+
+    threadpoolctl's own context describes every library each time, which a live stream would feel.
+    """
 
     def __init__(self) -> None:
-        self._lock, self._callers, self._limit = threading.Lock(), 0, ExitStack()
-        self._libraries = cache(ThreadpoolController)
+        self._lock, self._callers = threading.Lock(), 0
+        self._before: list[int] = []
 
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
+    def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._limit.enter_context(self._libraries().limit(limits=1, user_api="blas"))
+                self._before = [library.num_threads for library in _blas_libraries()]
+                for library in _blas_libraries():
+                    library.set_num_threads(1)
             self._callers += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callers -= 1
-                if not self._callers:
-                    self._limit.close()
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                for library, count in zip(_blas_libraries(), self._before, strict=True):
+                    library.set_num_threads(count)
 
 
-# Between small products BLAS's own threads spin, and take the cores from the pool's.
-one_blas_thread = _BlasLimit()
+_LIMIT = _BlasLimit()
+
+
+def one_blas_thread() -> _BlasLimit:
+    """A context or decorator that keeps BLAS's threads from spinning between small products."""
+    return _LIMIT

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 Piece = ArrayLike | Bytes
 # Events, or with onsets any report.
 R = TypeVar("R", bound=Report)
+# Onsets are wanted early, which is worth more and shorter steps.
+_ONSET_STEP_S = 0.04
 
 
 def check_gap(duration_s: float) -> None:
@@ -47,7 +49,8 @@ class Stream(Generic[R]):
                 f"This model cannot stream: Praat measures its {' and '.join(whole)} over the "
                 "whole recording. Use detect, or another model, such as default."
             )
-        self._step_s = max(TRACKS[name].step_s for name in names) - 1e-9
+        step_s = max(TRACKS[name].step_s for name in names)
+        self._step_s = (min(step_s, _ONSET_STEP_S) if onsets else step_s) - 1e-9
         self._new_intake = partial(Intake, rate_hz, sample_format, channels)
         self._new_pipeline = partial(Pipeline, detector, live=True, onsets=onsets)
         self._intake, self._pipeline = self._new_intake(), self._new_pipeline()

@@ -49,6 +49,13 @@ def joined(pieces: Sequence[Array]) -> Array:
     return full[0] if full else NO_ROWS
 
 
+def _appended(rows: Array, more: Array) -> Array:
+    """`joined` for two pieces, which a live stream needs many times in each step."""
+    if not len(more):
+        return rows
+    return np.concatenate((rows, more)) if len(rows) else more
+
+
 def batches(pieces: Sequence[Array], rows: int) -> Iterator[list[int]]:
     """The indices of equally long pieces, in batches of about `rows` rows. Empty ones are left."""
     by_length = defaultdict(list)
@@ -93,7 +100,7 @@ class Sliding(Stage):
 
     def _windows(self, rows: Array, last: bool) -> Iterator[tuple[Array, slice]]:
         """Each window that is ready, and the part of its output that is new."""
-        self._rows = joined([self._rows, rows])
+        self._rows = _appended(self._rows, rows)
         while waiting := len(self._rows) - self._done:
             if last and waiting < self._most + self._after:
                 end = len(self._rows)
@@ -139,7 +146,7 @@ class Sliding(Stage):
                 finished[i] = output[parts[i], column]
         outputs = [NO_ROWS] * len(stages)
         for owner, rows in zip(owners, finished, strict=True):
-            outputs[owner] = joined([outputs[owner], rows]) if len(outputs[owner]) else rows
+            outputs[owner] = _appended(outputs[owner], rows)
         return outputs
 
 
@@ -180,7 +187,7 @@ class Aligner:
         self._queues = [NO_ROWS] * count
 
     def push(self, pieces: Sequence[Array]) -> list[Array]:
-        queues = [joined(pair) for pair in zip(self._queues, pieces, strict=True)]
+        queues = list(map(_appended, self._queues, pieces))
         ready = min(map(len, queues))
         self._queues = [queue[ready:] for queue in queues]
         return [queue[:ready] for queue in queues]

@@ -58,7 +58,7 @@ TRACKS = {
     "formants": Track("praat.Formants", _PRAAT, streams=False),
     "audible": Track("tracks.Audible"),
     "vad": Track("tracks.Vad", ("webrtcvad-wheels",)),
-    "power": Track("network.Power", stride=2, step_s=0.04),
+    "power": Track("network.Power", stride=2, step_s=0.06),
     # Its window moves in steps of its own, and a longer wait would add to them.
     "encoder": Track("encoder.Encoder", ("onnxruntime",), stride=2, stored="float16", step_s=0.02),
     # A model's own network, which takes the place of settings.
