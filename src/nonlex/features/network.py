@@ -21,13 +21,13 @@ from nonlex.features.sliding import (
     batches,
     joined,
     push_each,
-    spread,
 )
 from nonlex.threads import cores
 
 ROW = 2 * HOP
 INPUT_TRACKS = ("power", "encoder")
 _FFT = 512
+_POWER_BEFORE = 2
 # NumPy stays in float32, which is eight times as fast, only if it may divide by the length.
 _TAPER = (np.hanning(_FFT + 1)[:-1] * _FFT).astype(np.float32)
 # Far above any recording, and low enough for its square to fit in float32.
@@ -56,14 +56,14 @@ OPERATORS = frozenset(
 def _power(rows: Floats) -> Floats:
     """From (rows, ..., 320) samples to (rows, ..., 514)."""
     by_stream = rows.reshape(len(rows), -1, ROW).swapaxes(0, 1)
-    samples = np.zeros((len(by_stream), len(rows) + 2, ROW), np.float32)
-    np.maximum(np.minimum(by_stream, _LOUDEST), -_LOUDEST, out=samples[:, 2:])
+    samples = np.zeros((len(by_stream), _POWER_BEFORE + len(rows), ROW), np.float32)
+    np.maximum(np.minimum(by_stream, _LOUDEST), -_LOUDEST, out=samples[:, _POWER_BEFORE:])
     size = samples.itemsize
     windows: Floats = np.ndarray(
         (len(samples), 2 * len(rows), _FFT),
         np.float32,
         samples,
-        offset=(2 * ROW + HOP - _FFT) * size,
+        offset=(_POWER_BEFORE * ROW + HOP - _FFT) * size,
         strides=(samples.strides[0], HOP * size, size),
     )
     parts = np.fft.rfft(windows * _TAPER, norm="forward").view(np.float32)
@@ -79,8 +79,8 @@ class Power:
     Spectrum j is that of the 512 samples before sample 160 (j + 1), under a periodic Hann window.
     """
 
-    def stage(self, live: bool) -> Stage:
-        return spread(_power, live, before=2, block=96, batched=True)
+    def stage(self, live: bool = True) -> Stage:
+        return Sliding(_power, before=_POWER_BEFORE, block=128, batched=True)
 
 
 def open_session(graph: bytes) -> Any:
@@ -142,11 +142,13 @@ class _Runner:
             raise _refusal("it gives numbers that are not finite")
         return frames, later
 
-    def from_start(self, rows: Floats) -> Floats:
-        """The (rows, dimensions) output for (rows, width), with nothing before them."""
-        if self.state_shapes:
-            return _Recurrent(self).push(rows)
+    def stateless(self, rows: Floats) -> Floats:
         return self.step(rows[None], [])[0][0]
+
+    def from_samples(self, rows: Floats) -> Floats:
+        """The output for the `power` of these rows of samples, from zero states."""
+        chain, starts = Chain(Power().stage(), _Recurrent(self)), range(0, len(rows), _BLOCK_ROWS)
+        return joined([chain.push(rows[start : start + _BLOCK_ROWS]) for start in starts])
 
 
 _runner = lru_cache(maxsize=4)(_Runner)
@@ -261,11 +263,11 @@ class Network:
         """The stage from rows of samples to frames. `track` is the stage of what it reads."""
         runner = _runner(self.graph)
         if not runner.state_shapes:
-            return Chain(track, Sliding(runner.from_start, before=self.before, after=self.after))
-        graph: Stage = _Recurrent(runner)
-        if not live and cores() > 1:
-            # Each task starts early enough to forget that its states began as zeros.
-            reach = self.before + self.after
-            step = max(24 * reach, 3000)
-            graph = Sliding(runner.from_start, before=reach, step=step, workers=cores())
-        return _Delayed(Chain(track, graph), self.after)
+            return Chain(track, Sliding(runner.stateless, before=self.before, after=self.after))
+        if live or cores() == 1 or self.track != "power":
+            return _Delayed(Chain(track, _Recurrent(runner)), self.after)
+        # Each task starts early enough to forget that its spectra and states began as zeros.
+        reach = _POWER_BEFORE + self.before + self.after
+        step = max(32 * reach, 3000)
+        tasks = Sliding(runner.from_samples, before=reach, step=step, workers=cores())
+        return _Delayed(tasks, self.after)
