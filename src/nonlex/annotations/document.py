@@ -131,12 +131,16 @@ class TextFile:
 
     @classmethod
     def read(cls, path: Path) -> "TextFile":
+        return cls.of(read_bytes(path), path)
+
+    @classmethod
+    def of(cls, data: bytes, path: Path) -> "TextFile":
         from charset_normalizer import from_bytes
 
         # With a sample of one byte nothing is guessed from the language, which would take IPA in
         # UTF-8 for Windows-1252: a byte-order mark decides, else the first encoding that fits.
         found = from_bytes(
-            read_bytes(path),
+            data,
             steps=1,
             chunk_size=1,
             threshold=math.inf,

@@ -27,6 +27,9 @@ def read(path: Path) -> Document:
         raise NonlexError(f"{path} is not valid JSON ({error}). Correct it.") from error
     rows: dict[str, dict[str, str]] = {}
     for index, item in enumerate(items, 1):
+        # A stream may also say that an event has begun, or that it was none.
+        if isinstance(item, dict) and item.get("type") in ("onset", "withdrawal"):
+            continue
         events, shared = {f"event {index}": item}, {}
         if isinstance(item, dict) and isinstance(item.get("events"), list):
             place, shared = f"recording {index}", _cells(item)

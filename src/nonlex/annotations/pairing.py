@@ -107,15 +107,21 @@ def pair_names(
 
 
 def files_by_recording(
-    folder: Path, recordings: Mapping[Path, str], suffixes: Collection[str]
+    folder: Path,
+    recordings: Mapping[Path, str],
+    suffixes: Collection[str],
+    skipped: Sequence[Path] = (),
 ) -> dict[Path, list[Path]]:
     """For each audio file with its name, the files in `folder` that are called after it.
 
-    Their names may add a language or the audio's suffix: `talk.en.srt`, `talk.wav.json`.
+    Their names may add a language or the audio's suffix: `talk.en.srt`, `talk.wav.json`. The
+    `skipped` folders are not looked in.
     """
     stems = {folded(readable(audio.stem)) for audio in recordings}
     files = defaultdict(list)
     for path in files_under(folder, suffixes):
+        if any(path.resolve().is_relative_to(inner) for inner in skipped):
+            continue
         name = name_in_folder(path, folder)
         if folded(name.rpartition("/")[2]) not in stems:
             name = re.sub(r"\.[a-z]{2,3}(?:-\w+)?$", "", name)

@@ -99,8 +99,8 @@ class Speech:
         """Who made a sound, or None without evidence.
 
         The best evidence is the sound itself in somebody's words, and the next a turn that is
-        little else. A filler otherwise belongs to the one person who is speaking. A laugh or a
-        confirmation in somebody's turn may as well be the listener's, unless it opens the turn.
+        little else. A filler otherwise belongs to the one person who is speaking, or about to. A
+        laugh or a confirmation inside somebody's turn may as well be the listener's.
         """
         turns = {
             who: spans
@@ -108,21 +108,24 @@ class Speech:
             if channel is None or self._channels[who] & {channel, None}
         }
         written = self._sounds.get(event.label, {})
+        named = [who for who in turns if covered_s(written.get(who, ()), event.start, event.end)]
         half = event.duration / 2
+        laugh = event.label == "laughter"
         own = [
             who
             for who, spans in turns.items()
             for a, b in _around(spans, event)
-            if min(b, event.end) - max(a, event.start) >= min(half, (b - a) / 2)
-            and (a >= event.start - _SLACK_S or b - a <= 2 * event.duration)
+            if min(b, event.end) - max(a, event.start)
+            >= (half if laugh else min(half, (b - a) / 2))
+            if b - a <= 2 * event.duration or (a >= event.start - _SLACK_S and not laugh)
         ]
-        named = [who for who in turns if covered_s(written.get(who, ()), event.start, event.end)]
         if event.label in ("laughter", "confirmation"):
-            return _only(named or own)
+            # Words that are no laugh say nothing about who laughed meanwhile.
+            return _only(named or ([] if laugh and self._has_text else own))
         inside = [who for who in turns if covered_s(turns[who], event.start, event.end) >= half]
-        reach = event.start - _TURN_GAP_S, event.end + _TURN_GAP_S
-        near = [who for who in turns if event.label == "filler" and covered_s(turns[who], *reach)]
-        return _only(named or inside or near) or (None if named else _only(own))
+        after = event.start, event.end + _TURN_GAP_S * (event.label == "filler")
+        following = [who for who in turns if covered_s(turns[who], *after)]
+        return _only(named or inside or following) or (None if named else _only(own))
 
     def _of(self, speaker: str | None) -> Iterator[Entry]:
         return (part for part in self.parts if speaker in (None, part.speaker))
@@ -284,7 +287,7 @@ def _speaking_tiers(document: Document, labeller: Labeller) -> dict[str, str | N
     tiers = labeller.chosen(document)
     if not labeller.chooses_tiers:
         foreign = set(foreign_tiers(document, MAIN_LABELS))
-        filled = {entry.tier for entry in document.entries}
+        filled = {entry.tier for entry in document.entries if entry.end > entry.start}
         tiers = {
             tier: who
             for tier, who in tiers.items()

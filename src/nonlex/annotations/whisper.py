@@ -26,6 +26,7 @@ class Segments(Transcript):
 
     def __init__(self, result: Any, source: Path, file: TextFile | None = None) -> None:
         self.result, self._file = result, file or TextFile("")
+        self._updated = False
         self._top: Record = result if isinstance(result, dict) else {"segments": result}
         self._cpp = "transcription" in self._top and "segments" not in self._top
         self._segments = self._top.get("transcription" if self._cpp else "segments")
@@ -88,7 +89,10 @@ class Segments(Transcript):
                 self.cues[max(0, index - 1)].words.append(word)
 
     def update(self) -> None:
-        """Put the added cues and tokens, and the words' new times, into `result`."""
+        """Put the added cues and tokens, and the words' new times, into `result`, once."""
+        if self._updated:
+            return
+        self._updated = True
         old_text = [cue.text for cue in self.cues if cue.data]
         model = next((cue.data for cue in self.cues if cue.data), {})
         timed = (w.data for cue in self.cues for w in cue.words if isinstance(w.data, dict))
