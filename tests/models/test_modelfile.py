@@ -59,6 +59,9 @@ def test_a_family_can_add_its_own_kind_of_classifier(tmp_path, monkeypatch):
     class Constant:
         value: np.ndarray
 
+        def score(self, frames):
+            return np.full(len(frames), self.value[0])
+
     detector = nonlex.load(STORED / "gmm.nonlex")
     head = replace(detector.heads[0], classifier=Constant(np.ones(2)))
     with monkeypatch.context() as patch:
@@ -85,6 +88,30 @@ def test_pickled_and_wrong_arrays_are_refused(tmp_path, array):
         nonlex.load(rewritten(tmp_path / "m", "arrays/1.npy", lambda _: stored.getvalue())).detect(
             chirp(), 16_000
         )
+
+
+def edits(value, junk):
+    """Each copy of the JSON in which one value is `junk`. Only a list's first item is changed."""
+    yield junk
+    if isinstance(value, dict):
+        for key in value.keys() - {"training"}:
+            yield from ({**value, key: each} for each in edits(value[key], junk))
+    elif isinstance(value, list) and value:
+        yield from ([each, *value[1:]] for each in edits(value[0], junk))
+
+
+@pytest.mark.parametrize("junk", [None, "0,5", -1, [], {}])
+def test_a_wrong_value_anywhere_gives_a_message_or_still_works(tmp_path, junk):
+    with zipfile.ZipFile(STORED / "gmm.nonlex") as archive:
+        header = json.loads(archive.read("model.json"))
+    header["model"]["heads"][1:], refused = [], 0
+    for edited in edits(header, junk):
+        path = rewritten(tmp_path / "m", "model.json", lambda _, new=edited: json.dumps(new))
+        try:
+            nonlex.detect(chirp()[:3200], 16_000, model=path)
+        except nonlex.NonlexError:
+            refused += 1
+    assert refused > 20
 
 
 @given(st.floats(0, 0.999), st.booleans())

@@ -128,13 +128,12 @@ class StreamPool:
         onsets: bool = False,
     ) -> AsyncStream:
         """A new stream, with the arguments of `Detector.stream`."""
-        start = partial(
-            self.detector.stream,
-            rate_hz,
-            sample_format=sample_format,
-            channels=channels,
-            onsets=onsets,
-        )
+
+        def start() -> Stream[Report]:
+            return self.detector.stream(
+                rate_hz, sample_format=sample_format, channels=channels, onsets=onsets
+            )
+
         # The first one loads the network.
         stream = await asyncio.get_running_loop().run_in_executor(self._thread, start)
         return AsyncStream(stream, self._wake)

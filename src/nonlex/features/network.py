@@ -223,11 +223,9 @@ class Network:
     after: int
 
     def __post_init__(self) -> None:
-        if not isinstance(self.graph, bytes):
-            raise _refusal("it has no graph")
         if self.track not in INPUT_TRACKS:
             raise _refusal(f"it reads '{self.track}', and not {' or '.join(INPUT_TRACKS)}")
-        if not all(type(n) is int and 0 <= n <= _LONGEST_REACH for n in (self.before, self.after)):
+        if not all(0 <= n <= _LONGEST_REACH for n in (self.before, self.after)):
             raise _refusal(f"its receptive field must be 0 to {_LONGEST_REACH} rows on each side")
 
     @cached_property

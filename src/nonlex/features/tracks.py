@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from functools import cache
 from typing import Any, Self
 
@@ -93,9 +93,14 @@ def _settings(name: str, settings: TrackSettings) -> Any:
     track = TRACKS[name]
     kind = getattr(importlib.import_module(track.module), track.settings.partition(".")[2])
     try:
-        return kind(**settings.get(name, {}))
+        chosen = kind(**settings.get(name, {}))
+        for field in fields(chosen):
+            value = getattr(chosen, field.name)
+            if field.type in (int, float) and not (isinstance(value, int | float) and value >= 0):
+                raise TypeError(f"{field.name} is a number from 0 up, not {value!r}")
     except TypeError as error:
         raise NonlexError(f"The settings of the track '{name}' are wrong: {error}.") from error
+    return chosen
 
 
 def _required(network: Network | None) -> Network:

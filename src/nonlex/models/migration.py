@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from nonlex.arrays import Floats
 
 # The rows that each residual layer of format 1's one network read.
@@ -22,10 +20,10 @@ def _network(weights: Sequence[Floats]) -> dict[str, Any]:
         return op("Relu", op("Add", op("MatMul", x, matrix.astype("f4")), bias.astype("f4")))
 
     before, after = -sum(own[0] for own in _OFFSETS), sum(own[-1] for own in _OFFSETS)
-    x = op("Pad", dense("rows", *weights[:2]), np.int64([0, before, 0, 0, after, 0]), mode="edge")
+    x = op("Pad", dense("rows", *weights[:2]), [0, before, 0, 0, after, 0], mode="edge")
     for offsets, matrix, bias in zip(_OFFSETS, weights[2::2], weights[3::2], strict=True):
         shifted = [
-            op("Slice", x, *np.int64([[offset - offsets[0]], [offset - offsets[-1] or 2**62], [1]]))
+            op("Slice", x, [offset - offsets[0]], [offset - offsets[-1] or 2**62], [1])
             for offset in offsets
         ]
         added = dense(op("Concat", *shifted, axis=2), matrix, bias)

@@ -8,12 +8,14 @@ import hashlib
 import importlib
 import io
 import json
+import math
 import zipfile
 import zlib
 from collections.abc import Callable
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from types import UnionType
+from typing import Any, Protocol, TypeVar, get_args, get_origin
 
 import numpy as np
 
@@ -112,6 +114,21 @@ def _unpacked(value: Any, archive: zipfile.ZipFile) -> Any:
     return {key: _unpacked(item, archive) for key, item in value.items()}
 
 
+def _fits(value: object, hint: Any) -> bool:
+    """Whether a field's value is of its declared type. Arrays' shapes are checked in use."""
+    origin, arguments = get_origin(hint), get_args(hint)
+    if origin is UnionType:
+        return any(_fits(value, each) for each in arguments)
+    if origin is tuple:
+        return isinstance(value, tuple) and all(_fits(item, arguments[0]) for item in value)
+    if hint is float:
+        return isinstance(value, int | float) and math.isfinite(value)
+    if hint is Classifier:
+        return hasattr(value, "score")
+    cls = origin or hint
+    return cls is Any or not isinstance(cls, type) or isinstance(value, cls)
+
+
 def _built(value: Any) -> Any:
     if isinstance(value, tuple):
         return tuple(map(_built, value))
@@ -124,6 +141,9 @@ def _built(value: Any) -> Any:
         importlib.import_module("nonlex.models.families")
     if name not in KINDS:
         raise NonlexError(f"It holds a {name!r}, which this nonlex does not know. Upgrade nonlex.")
+    for field in fields(KINDS[name]):
+        if field.name in content and not _fits(content[field.name], field.type):
+            raise ValueError(f"the {field.name} of a {name} cannot be {content[field.name]!r:.40}")
     return KINDS[name](**content)
 
 
