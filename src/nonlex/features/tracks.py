@@ -96,8 +96,9 @@ def _settings(name: str, settings: TrackSettings) -> Any:
         chosen = kind(**settings.get(name, {}))
         for field in fields(chosen):
             value = getattr(chosen, field.name)
-            if field.type in (int, float) and not (isinstance(value, int | float) and value >= 0):
-                raise TypeError(f"{field.name} is a number from 0 up, not {value!r}")
+            number = isinstance(value, int | float) and (value >= 0 or field.name.endswith("_db"))
+            if field.type in (int, float) and not number:
+                raise TypeError(f"{field.name} cannot be {value!r}")
     except TypeError as error:
         raise NonlexError(f"The settings of the track '{name}' are wrong: {error}.") from error
     return chosen
