@@ -1,4 +1,5 @@
 import importlib
+import json
 import os
 import shutil
 from pathlib import Path
@@ -93,6 +94,7 @@ def start_browser(name, program, driver):
         kind, service = webdriver.Firefox, webdriver.FirefoxService(driver)
     options.binary_location, options.enable_bidi = program, True
     browser, logged = kind(options, service), []
+    browser.command_executor.client_config.websocket_interval = 0.005
     browser.script.add_console_message_handler(lambda entry: logged.append(entry.text))
     browser.script.add_javascript_error_handler(lambda entry: logged.append(entry.text))
     browser.script.add_preload_script(WATCH)
@@ -112,7 +114,11 @@ class Tab:
         return self
 
     def value(self, expression):
-        return self.driver.execute_script(f"return {expression}")
+        """The value of a JavaScript expression, which also sees the page's own variables."""
+        target = {"context": self.driver.current_window_handle}
+        answer = self.driver.script.evaluate(f"JSON.stringify({expression})", target, False)
+        assert answer["type"] == "success", answer["exceptionDetails"]["text"]
+        return json.loads(answer["result"].get("value", "null"))
 
     def wait(self, condition):
         """The first true value of a function, or of a JavaScript expression."""
@@ -136,11 +142,16 @@ class Tab:
         self.find(selector, index).click()
 
     def press(self, *keys):
-        """Type characters, and keys that are named in capitals, such as ARROW_LEFT."""
+        """Type text, and keys named in capitals, such as END. A capital letter is with Shift."""
         from selenium.webdriver import ActionChains, Keys
 
-        named = (getattr(Keys, key) if len(key) > 1 and key.isupper() else key for key in keys)
-        ActionChains(self.driver).send_keys(*named).perform()
+        chain = ActionChains(self.driver)
+        for key in keys:
+            if len(key) == 1 and key.isupper():
+                chain.key_down(Keys.SHIFT).send_keys(key).key_up(Keys.SHIFT)
+            else:
+                chain.send_keys(getattr(Keys, key) if key.isupper() else key)
+        chain.perform()
 
     def fits(self):
         """Whether the page needs no sideways scrolling."""

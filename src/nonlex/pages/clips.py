@@ -1,17 +1,24 @@
-"""Short stretches of a recording, as sound and as a spectrogram that a page can hold."""
+"""What pages get of a recording: clips as sound and spectrograms, its levels, and video stills."""
 
 import io
+import math
 import struct
+import threading
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
 from PIL import Image
 
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
+from nonlex.audio.ffmpeg import open_container
+from nonlex.errors import NonlexError, collected_notes
 from nonlex.features.grid import HOP, as_rows
 from nonlex.features.spectra import POWER_FLOOR, power, windows
 from nonlex.pages.page import data_uri
@@ -22,6 +29,9 @@ _PEAK = 0.7
 _MOST_GAIN = 30
 # LAME's quick mode. libsndfile has no such setting, and takes five times as long.
 _LAME = {"b": "32k", "compression_level": "7"}
+_LEVEL_STEPS = 1500
+_READING_S = 0.25
+_STILL_PX = (640, 640)
 
 
 def read(
@@ -73,7 +83,7 @@ def _state_whole_delay(first: "av.Packet[Any]") -> None:
             first.set_sidedata(skip)
 
 
-def spectrogram(samples: Floats) -> str:
+def spectrogram(samples: Floats, quality: int = 55) -> str:
     """A data URI of a picture: a column for each frame, 0 to 8 kHz upwards, darker for louder."""
     spectra = power(windows(as_rows(samples), preemphasis=0.97), "hann")
     level_db = 10 * np.log10(spectra[:, 1::2] + spectra[:, 2::2] + POWER_FLOOR)
@@ -81,6 +91,68 @@ def spectrogram(samples: Floats) -> str:
     below = (max(level_db.max(), _FAINTEST_DB) - level_db) / _RANGE_DB
     file = io.BytesIO()
     Image.fromarray((255 * below.clip(0, 1)).astype(np.uint8).T[::-1]).save(
-        file, "JPEG", quality=55, optimize=True
+        file, "JPEG", quality=quality, optimize=True
     )
     return data_uri("image/jpeg", file.getvalue())
+
+
+class Levels:
+    """A recording's RMS level in `steps` equal steps, read a little at a time.
+
+    `notes` has what the decoder said on the way.
+    """
+
+    def __init__(
+        self, path: Path, duration_s: float, channel: int | None, track: int | None
+    ) -> None:
+        self._step = max(HOP, math.ceil(duration_s * RATE_HZ / _LEVEL_STEPS))
+        self.steps = duration_s * RATE_HZ / self._step
+        block_s = math.ceil(10 * RATE_HZ / self._step) * self._step / RATE_HZ
+        self._blocks = decode.blocks(path, channel, block_s, track=track)
+        self.notes: list[str] = []
+        self._values: list[float] = []
+        self._lock = threading.Lock()
+
+    def read_more(self) -> tuple[list[float], bool]:
+        """The levels so far, after reading on for a moment, and whether they are all."""
+        with self._lock, collected_notes() as notes:
+            deadline = time.monotonic() + _READING_S
+            for block in self._blocks:
+                steps = np.pad(block, (0, -len(block) % self._step)).reshape(-1, self._step)
+                self._values += steps.std(axis=1).astype(float).round(5).tolist()
+                if time.monotonic() > deadline:
+                    self.notes += notes
+                    return list(self._values), False
+            self.notes += notes
+            return self._values, True
+
+
+def _video(container: InputContainer) -> av.VideoStream | None:
+    cover = av.stream.Disposition.attached_pic
+    return next((each for each in container.streams.video if not each.disposition & cover), None)
+
+
+def has_video(path: Path) -> bool:
+    """Whether the file has a moving picture, which cover art is not."""
+    with suppress(av.FFmpegError), path.open("rb") as file, open_container(file) as container:
+        return _video(container) is not None
+    return False
+
+
+def still(path: Path, time_s: float) -> bytes:
+    """The video's picture at this time, upright, as a small JPEG file."""
+    shown = None
+    with suppress(av.FFmpegError), path.open("rb") as file, open_container(file) as container:
+        if stream := _video(container):
+            time_s += max(0, container.start_time or 0) / av.time_base
+            container.seek(int(time_s * av.time_base))
+            for frame in container.decode(stream):
+                if shown and (frame.time or 0) > time_s:
+                    break
+                shown = frame
+    if shown is None:
+        raise NonlexError(f"{path} has no picture that can be read here.")
+    picture, jpeg = shown.to_image().rotate(shown.rotation, expand=True), io.BytesIO()
+    picture.thumbnail(_STILL_PX)
+    picture.save(jpeg, "JPEG")
+    return jpeg.getvalue()
