@@ -4,7 +4,12 @@ from snakemake.utils import min_version
 
 min_version("9.5")
 
-from nonlex.studies.planning.plan import Plan, stopping_plainly
+from nonlex.studies.plan import Plan, stopping_plainly
+from nonlex.studies.results import print_headline
+from nonlex.studies.workers import in_workers
+
+# The rules' scripts share a process for each core, in place of starting one each.
+script = in_workers(script)
 
 
 # The defaults come first, so that the working folder's file need only hold what differs.
@@ -17,7 +22,7 @@ if os.path.exists("config/config.yaml"):
 
 
 with stopping_plainly():
-    plan = Plan(config, workflow.current_basedir)
+    plan = Plan(config, workflow.configfiles, workflow.current_basedir)
 config.update(plan.config)
 
 RESULTS = plan.results.path
@@ -63,6 +68,4 @@ onerror:
 
 
 onsuccess:
-    from nonlex.studies.report.headline import print_headline
-
-    print_headline(RESULTS / "report.html")
+    print_headline(RESULTS)

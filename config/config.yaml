@@ -17,9 +17,10 @@ annotations:
   labels: [] # the labels that the corpus annotates; empty means those that occur
 
 demo:
-  recordings: 48
-  duration_s: 8.0
-  speakers: 12
+  recordings: 54
+  duration_s: 7.0
+  speakers: 18
+  faint_share: 0.1 # of the events, which are then hardly louder than the noise
 svc:
   source: # a local archive or folder, or another address
 ami:
@@ -74,9 +75,12 @@ svm:
   max_frames: 4000 # training frames; the kernel takes 8 bytes times the square of this
   max_folds: 20 # speakers beyond this share folds; 0 always leaves out one speaker
 
-# The families in the `detectors` table. Add `encoder` for the most accurate one, which downloads
-# whisper-tiny (150 MB) on first use.
-detectors: [gmm, fusion, svm, light]
+# The families that are fitted on train for the `detectors` table. `encoder` may be added, which
+# downloads whisper-tiny (150 MB) on first use.
+detectors: [gmm, fusion, svm, network]
+# Further detectors for that table: `default` (the bundled model), model files, and files or folders
+# of another detector's events or frame scores. Each is named after its file.
+compare: []
 
 report:
   audio: true # false keeps sound out of the page, for corpora that may not be shared

@@ -2,12 +2,13 @@ if plan.origin.is_recipe:
 
     rule recipe:
         """Generate or download the corpus."""
+        input:
+            ancient(plan.since) if plan.recipe_is_current() else plan.since,
         output:
-            plan.recipe_files("recordings.csv", "events.csv"),
+            tables=plan.recipe_files("recordings.csv", "events.csv"),
+            record=WORK / "recipe.json",
         params:
-            settings=plan.settings("corpus", config["corpus"], "seed"),
-            store=plan.origin.store,
-            code=plan.code("recipe"),
+            recipe=lambda w: plan.recipe(),
         log:
             LOGS / "recipe.log",
         localrule: True
@@ -25,6 +26,7 @@ rule survey:
     """Decode and identify the audio of one shard of the recordings."""
     input:
         plan.recipe_files("recordings.csv"),
+        plan.since,
     output:
         survey=WORK / "audio/{shard}.json",
     params:

@@ -1,6 +1,6 @@
-from nonlex.studies.planning.provenance import versions
 from nonlex.pages.page import template_fingerprint
 from nonlex.studies.report import TEMPLATES
+from nonlex.studies.results import versions
 
 
 rule provenance:
@@ -30,8 +30,8 @@ rule report:
     input:
         index=INDEX,
         record=rules.provenance.output.record,
-        models=rules.models.output.folder,
-        detectors=[*DETECTOR_MODELS, *DETECTOR_SCORES],
+        models=rules.models.output.done,
+        findings=DETECTOR_FINDINGS,
         rows=[*GMM_ROWS, *SVM_ROWS, *DETECTOR_ROWS],
         tables=[
             *rules.corpus_table.output,
@@ -40,12 +40,13 @@ rule report:
             *rules.fusion_table.output,
             *rules.svm_tables.output,
             *rules.detector_tables.output,
+            *rules.ranking.output,
         ],
     output:
         page=RESULTS / "report.html",
-        figures=directory(RESULTS / "figures"),
     params:
-        settings=plan.settings("report"),
+        settings=plan.settings("report", "detectors"),
+        compared=lambda w: [entry.name for entry in plan.compared.values()],
         code=plan.code("report"),
         templates=template_fingerprint(TEMPLATES),
     log:

@@ -29,7 +29,7 @@ properties:
     properties: { tiers: *words, spellings: *words, speaker_from: *optional, labels: *words }
   demo:
     <<: *section
-    properties: { recordings: *count, duration_s: *positive, speakers: *count }
+    properties: { recordings: *count, duration_s: *positive, speakers: *count, faint_share: { type: number, minimum: 0, maximum: 1 } }
   svc:
     <<: *section
     properties: { source: *optional }
@@ -118,7 +118,8 @@ properties:
       test_share: *share
       max_frames: { type: integer, minimum: 100, maximum: 50000 }
       max_folds: { type: integer, minimum: 0, not: { const: 1 }, description: "0, or 2 or more" }
-  detectors: { <<: *choices, items: { enum: [gmm, fusion, svm, light, encoder] } }
+  detectors: { <<: *choices, items: { type: string } }
+  compare: { <<: *choices, maxItems: 20, items: { type: string, minLength: 1 }, x-one-is-a-list: true }
   report:
     <<: *section
     properties: { audio: { type: boolean }, examples: { type: integer, minimum: 0, maximum: 12 } }

@@ -1,5 +1,5 @@
 from nonlex.studies.jobs import logged, write_json
-from nonlex.studies.krikke.baseline import baseline_row
+from nonlex.studies.krikke.scores import baseline_row
 
 with logged(snakemake.log[0]):
     settings, matrix = snakemake.params.settings, snakemake.input.matrix

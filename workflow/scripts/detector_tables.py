@@ -1,10 +1,10 @@
 from nonlex.studies import tables
-from nonlex.studies.comparison import differences, ranked
+from nonlex.studies.comparison import differences, in_rank_order
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import gathered, logged
 
 with logged(snakemake.log[0]):
-    rows = ranked(gathered(snakemake.input.rows, "detectors"))
+    rows = in_rank_order(gathered(snakemake.input.rows, "detectors"))
     tables.write(
         snakemake.output.tables,
         Index.load(snakemake.input.index),

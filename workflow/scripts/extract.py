@@ -1,5 +1,5 @@
 from nonlex.features.cache import Cache
-from nonlex.studies.extraction import fill_cache
+from nonlex.studies.index import fill_cache
 from nonlex.studies.jobs import logged
 
 with logged(snakemake.log[0]):

@@ -1,11 +1,11 @@
 from nonlex.studies.jobs import logged
-from nonlex.studies.krikke.single import summarise
+from nonlex.studies.krikke.scores import write_gmm_rows
 
 with logged(snakemake.log[0]):
-    summarise(
+    write_gmm_rows(
         snakemake.input.truth,
         snakemake.input.points,
         output=snakemake.output.rows,
-        **snakemake.wildcards,
+        **dict(snakemake.wildcards.items()),
         **snakemake.params.settings,
     )

@@ -1,4 +1,4 @@
-from nonlex.studies.indexing import write_index
+from nonlex.studies.index import write_index
 from nonlex.studies.jobs import logged
 
 with logged(snakemake.log[0]):

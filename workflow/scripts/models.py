@@ -1,8 +1,11 @@
 from pathlib import Path
 
-from nonlex.studies.jobs import gathered, logged
-from nonlex.studies.publishing import publish_models
+from nonlex.detection.detector import load
+from nonlex.studies.jobs import gathered, logged, where
+from nonlex.studies.results import publish
 
 with logged(snakemake.log[0]):
-    online = gathered(snakemake.input.svm, "models")
-    publish_models(snakemake.input.families, online, Path(snakemake.output.folder))
+    files = {path.name: path for path in map(Path, snakemake.input.families) if load(path).heads}
+    if online := where(gathered(snakemake.input.svm, "models"), test_set=1):
+        files["svm_online.nonlex"] = Path(max(online, key=lambda row: row["score"])["path"])
+    publish(Path(snakemake.params.folder), files)

@@ -1,7 +1,9 @@
 from pathlib import Path
 
 from nonlex.corpora.recipes import make
-from nonlex.studies.jobs import logged
+from nonlex.studies.jobs import logged, write_json
 
 with logged(snakemake.log[0]):
-    make(Path(snakemake.output[0]).parent, snakemake.params.settings, Path(snakemake.params.store))
+    recipe = snakemake.params.recipe
+    make(Path(snakemake.output.tables[0]).parent, recipe["settings"], Path(recipe["store"]))
+    write_json(snakemake.output.record, recipe)

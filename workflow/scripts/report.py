@@ -4,9 +4,7 @@ from nonlex.studies.jobs import logged
 from nonlex.studies.report.build import write_report
 
 with logged(snakemake.log[0]):
-    write_report(
-        Path(snakemake.output.page),
-        Path(snakemake.output.figures),
-        snakemake.input.rows,
-        **snakemake.params.settings["report"],
-    )
+    settings, compared = snakemake.params.settings, snakemake.params.compared
+    findings = dict(zip(settings["detectors"] + compared, snakemake.input.findings, strict=True))
+    page = Path(snakemake.output.page)
+    write_report(page, snakemake.input.rows, findings, compared, **settings["report"])

@@ -1,5 +1,5 @@
+from nonlex.studies.index import survey
 from nonlex.studies.jobs import logged
-from nonlex.studies.survey import survey
 
 with logged(snakemake.log[0]):
     audio, shard = snakemake.params.audio, int(snakemake.wildcards.shard)

@@ -11,14 +11,14 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, redirect_stderr
 from pathlib import Path
 
-from nonlex.cli.output import print_note
+from nonlex.cli.output import print_note, progress
 
 _PACKAGE = Path(__file__).parents[1]
 # The workflow's files are inside the installed package, or at a checkout's root.
 ROOT = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
 _SHIPPED = ("profiles/slurm", "config/paper.yaml")
 # A Snakefile's `onerror` gives the cause of a failed job better than these do.
-_JOB_FAILURES = ("RuleException", "Exiting because", "At least one job", "Error in ")
+_JOB_FAILED = re.compile("RuleException|Exiting because|At least one job|Error in (rule|group)")
 
 
 def add_snakemake_options(parser: argparse.ArgumentParser) -> None:
@@ -59,30 +59,14 @@ class _Display(logging.Filter):
         super().__init__()
         self.held, self.started, self.idle = io.StringIO(), False, False
         self.log, self.results = "", None
-        self._total: int | None = None
+        self._done, self._total = 0, None
         self.shown = ExitStack()
         self.shown.enter_context(redirect_stderr(self.held))
 
     def _start(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
         # Snakemake's handler keeps the stream that it was given, and a Snakefile gets the real one.
         self.shown.close()
-        console = Console(stderr=True)
-        self._bar = progress.Progress(
-            progress.BarColumn(),
-            progress.MofNCompleteColumn(),
-            "jobs",
-            progress.TimeElapsedColumn(),
-            "{task.description}",
-            console=console,
-            refresh_per_second=2,
-            transient=True,
-            redirect_stdout=sys.stdout.isatty(),
-            disable=not console.is_terminal,
-        )
-        self._task = self.shown.enter_context(self._bar).add_task("", total=self._total)
+        self._advance = self.shown.enter_context(progress("Starting", self._total))
         self.started = True
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -97,12 +81,12 @@ class _Display(logging.Filter):
         elif event == "job_started" and not self.started:
             self._start()
         elif self.started and event == "progress":
-            self._bar.update(self._task, completed=fields["done"], total=fields["total"])
+            self._advance(fields["done"] - self._done, total=fields["total"])
+            self._done = fields["done"]
         elif self.started and event == "job_info":
-            self._bar.update(self._task, description=fields.get("rule_name", ""))
-        elif self.started and record.levelno >= logging.WARNING:
-            if not any(words in message for words in _JOB_FAILURES):
-                print_note(message)
+            self._advance(0, title=f"{fields.get('rule_name', ''):16}")
+        elif self.started and record.levelno >= logging.WARNING and not _JOB_FAILED.search(message):
+            print_note(message)
         return True
 
 

@@ -1,9 +1,9 @@
 """Run the papers' studies here. Other arguments go to Snakemake: see `snakemake --help`."""
 
 import argparse
-from pathlib import Path
 
 from nonlex.cli.pipeline import ROOT, add_snakemake_options, run_snakemake
+from nonlex.studies.results import print_headline
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +14,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Results go to results/. `nonlex init` writes the settings for you to edit."
 
 
-def _print_headline(results: Path) -> None:
-    from nonlex.studies.report.headline import print_headline
-
-    print_headline(results / "report.html")
-
-
 def run(args: argparse.Namespace) -> int:
-    return run_snakemake(ROOT / "Snakefile", args.snakemake, args.verbose, _print_headline)
+    return run_snakemake(ROOT / "Snakefile", args.snakemake, args.verbose, print_headline)

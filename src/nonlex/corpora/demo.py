@@ -19,15 +19,22 @@ from nonlex.files import atomic
 MIN_DURATION_S = 4.0
 _PASSAGE_S = 12.0
 _PAUSE_S = (0.35, 0.8)
+_FAINT_DB = (-45, -35)
 
 
 def generate(
-    folder: Path, *, seed: int, recordings: int = 72, duration_s: float = 8.0, speakers: int = 12
+    folder: Path,
+    *,
+    seed: int,
+    recordings: int = 72,
+    duration_s: float = 8.0,
+    speakers: int = 12,
+    faint_share: float = 0.0,
 ) -> None:
     """Write a corpus in which the voices take turns, and every third voice is `dev`.
 
     Each recording depends only on the seed, its voice and its number. A voice with three
-    recordings has every class.
+    recordings has every class. `faint_share` of the events are hardly louder than the noise.
     """
     if min(recordings, speakers) < 1 or not duration_s >= MIN_DURATION_S:
         raise NonlexError(
@@ -40,7 +47,9 @@ def generate(
         take, speaker = divmod(index, speakers)
         name = f"voice{speaker:02d}_{take:04d}"
         path = folder / "audio" / f"{name}.wav"
-        events = _record(path, _voice(seed, speaker), Random(f"{seed} {name}"), take, duration_s)
+        rng = Random(f"{seed} {name}")
+        utterances = _faded(_utterances(rng, take), faint_share, Random(f"{seed} {name} faint"))
+        events = _record(path, _voice(seed, speaker), rng, utterances, duration_s)
         partition = "dev" if speaker % 3 == 1 else "train"
         written.append(Recording(name, path, events, f"voice{speaker:02d}", partition=partition))
     write_tables(folder, written)
@@ -59,7 +68,7 @@ def _voice(seed: int, speaker: int) -> Voice:
 
 
 def _record(
-    path: Path, voice: Voice, rng: Random, take: int, duration_s: float
+    path: Path, voice: Voice, rng: Random, utterances: Iterator[Utterance], duration_s: float
 ) -> tuple[Event, ...]:
     noise_rng = np.random.default_rng(rng.getrandbits(64))
     gain = 0.05 * 10 ** (rng.uniform(-6, 3) / 20)
@@ -70,7 +79,7 @@ def _record(
         soundfile.SoundFile(scratch, "w", RATE_HZ, 1, "PCM_16") as sound,
     ):
         done = 0
-        for phones, end_s in _passages(voice, rng, take, duration_s, events):
+        for phones, end_s in _passages(voice, rng, utterances, duration_s, events):
             count = round(end_s * RATE_HZ) - done
             samples = synthesise(phones, voice, count, noise_rng)
             samples += hiss * white_noise(count, noise_rng)
@@ -80,7 +89,11 @@ def _record(
 
 
 def _passages(
-    voice: Voice, rng: Random, take: int, duration_s: float, events: list[Event]
+    voice: Voice,
+    rng: Random,
+    utterances: Iterator[Utterance],
+    duration_s: float,
+    events: list[Event],
 ) -> Iterator[tuple[list[Phone], float]]:
     """Yield phones and the time at which they end, a little at a time, and add to `events`.
 
@@ -88,7 +101,7 @@ def _passages(
     """
     now_s = passage_start_s = 0.0
     phones: list[Phone] = []
-    for utterance in _utterances(rng, take):
+    for utterance in utterances:
         pause_s = rng.uniform(*_PAUSE_S)
         runs = [
             (label, [Phone(phone.duration_s / voice.tempo, *phone[1:]) for phone in run])
@@ -117,3 +130,15 @@ def _utterances(rng: Random, take: int) -> Iterator[Utterance]:
     while True:
         for make in rng.sample(MIXTURE, len(MIXTURE)):
             yield make(rng)
+
+
+def _faded(utterances: Iterator[Utterance], share: float, rng: Random) -> Iterator[Utterance]:
+    """The utterances, with this share of their events far from the microphone."""
+    for utterance in utterances:
+        gain = 10 ** (rng.uniform(*_FAINT_DB) / 20) if rng.random() < share else 1
+        yield [
+            (label, [p._replace(voicing=gain * p.voicing, noise=gain * p.noise) for p in run])
+            if label
+            else (label, run)
+            for label, run in utterance
+        ]

@@ -28,14 +28,17 @@ class Projection:
 
 
 def fit_projection(frames: Floats, variance: float | None) -> Projection:
-    """Standardise, and keep the principal components that hold this share of the variance."""
+    """Standardising, and then PCA if a share of the `variance` is to be kept.
+
+    Each kept component is scaled to unit variance, as by dlib's `vector_normalizer_pca`.
+    """
     centre, spread = scaling(frames)
     matrix = np.diag(1 / spread)
     if variance is not None and np.ptp(frames, axis=0).any():
         from sklearn.decomposition import PCA
 
         pca = PCA(variance, svd_solver="covariance_eigh").fit((frames - centre) / spread)
-        matrix = matrix @ pca.components_.T
+        matrix = matrix @ pca.components_.T / np.sqrt(pca.explained_variance_)
     return Projection(centre.astype(np.float32), matrix.astype(np.float32))
 
 

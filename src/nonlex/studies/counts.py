@@ -6,8 +6,7 @@ import numpy as np
 
 from nonlex.annotations.events import IGNORE
 from nonlex.corpora.corpus import Recording
-from nonlex.detection.rules import runs
-from nonlex.detection.voting import segment_spans
+from nonlex.detection.rules import runs, segment_spans
 from nonlex.features.cache import Cache
 from nonlex.features.grid import HOP_S, frames_within
 from nonlex.studies.brandt.design import LABEL, TEST_SETS
@@ -45,7 +44,7 @@ def _garbage_row(index: Index, recordings: Sequence[Recording]) -> Row:
 
 
 def count_rows(index: Index, cache: Cache, test_share: float, seed: int) -> list[Row]:
-    """`odd` and `even` divide `train`. `svm_train_N` and `svm_test_N` are the 2017 splits."""
+    """The `corpus` table. `odd` and `even` divide `train`, and `svm_*` are the 2017 splits."""
     parts = {"train": index.partition("train"), **subsets(index), "test": index.partition("test")}
     for number in TEST_SETS:
         names = f"svm_train_{number}", f"svm_test_{number}"

@@ -1,10 +1,11 @@
-"""What every job of the workflow does: keep a log, and pass results on as JSON."""
+"""What every job of the workflow does: keep a log, and pass rows of results on as JSON."""
 
-import gc
 import json
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+import time
+import traceback
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,26 +18,35 @@ FAILURE = "Failed: "
 log = logging.getLogger("nonlex")
 
 
+def log_failure(path: str, cause: str) -> None:
+    """Add the cause to a job's log, or print it if the disk is full."""
+    try:
+        with Path(path).open("a", encoding="utf-8", errors="replace") as file:
+            print(FAILURE + cause, file=file)
+    except OSError:
+        with suppress(OSError):
+            print(f"nonlex: {cause}", file=sys.stderr)
+
+
 @contextmanager
 def logged(path: str) -> Iterator[None]:
-    """Log to `path`. A failure also goes to the terminal, as the log may be on a full disk."""
+    """Log to `path` while a job runs. A failure is logged too, and ends the process."""
     logging.raiseExceptions = False
     logging.captureWarnings(True)
     log.setLevel(logging.INFO)
     try:
-        logging.basicConfig(filename=path, filemode="w", encoding="utf-8", format="%(message)s")
+        logging.basicConfig(
+            filename=path, filemode="w", encoding="utf-8", format="%(message)s", force=True
+        )
+        start_s = time.process_time()
         yield
+        log.info("Took %.2f s of processor time.", time.process_time() - start_s)
     except (NonlexError, OSError, MemoryError) as error:
-        cause = str(error) or "Out of memory."
-        log.error("%s%s", FAILURE, cause)
-        with suppress(OSError):
-            print(f"nonlex: {cause}", file=sys.stderr)
+        log_failure(path, str(error) or "Out of memory.")
         raise SystemExit(1) from None
     except Exception as error:
-        log.exception("%s%r", FAILURE, error)
-        raise
-    # The process ends here, and a last search for garbage would take a tenth of a short job.
-    gc.freeze()
+        log_failure(path, f"{error!r}\n{traceback.format_exc()}")
+        raise SystemExit(1) from None
 
 
 def write_json(path: str | Path, value: object, indent: int | None = None) -> None:
@@ -51,3 +61,24 @@ def read_json(path: str | Path) -> Any:
 def gathered(paths: Iterable[str], key: str) -> list[Row]:
     """The rows that several jobs stored under one key."""
     return [row for path in paths for row in read_json(path).get(key, [])]
+
+
+def where(rows: Sequence[Row], **wanted: object) -> list[Row]:
+    return [row for row in rows if all(row.get(key) == value for key, value in wanted.items())]
+
+
+def having(rows: Sequence[Row], key: str) -> list[Row]:
+    """The rows with a result under `key`: not missing, empty or NaN."""
+    return [row for row in rows if (value := row.get(key, [])) != [] and value == value]
+
+
+def grouped(rows: Sequence[Row], key: str) -> dict[Any, list[Row]]:
+    groups: dict[Any, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(row[key], []).append(row)
+    return groups
+
+
+def noted(row: Row, *notes: str) -> Row:
+    """The row with these notes before its own."""
+    return row | {"note": "; ".join(dict.fromkeys(filter(None, [*notes, row.get("note")])))}

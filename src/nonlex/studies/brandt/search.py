@@ -12,10 +12,9 @@ import numpy as np
 from nonlex.arrays import Array, Floats
 from nonlex.corpora.splits import events_per_unit, folds
 from nonlex.detection.detector import Detector
-from nonlex.detection.head import Head
+from nonlex.detection.head import Head, Smoothing
+from nonlex.detection.rules import VoteRules
 from nonlex.detection.scoring import score_tracks
-from nonlex.detection.smoothing import Smoothing
-from nonlex.detection.voting import VoteRules
 from nonlex.evaluation.frames import eer_and_auc
 from nonlex.features.cache import Cache
 from nonlex.features.grid import UNSCORED

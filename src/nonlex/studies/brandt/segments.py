@@ -8,7 +8,7 @@ import numpy as np
 from nonlex.arrays import Array
 from nonlex.corpora.corpus import Recording
 from nonlex.corpora.splits import events_per_unit, held_out_speakers
-from nonlex.detection.voting import segment_spans
+from nonlex.detection.rules import segment_spans
 from nonlex.evaluation.events import Counts
 from nonlex.features.cache import Cache
 from nonlex.features.grid import UNSCORED
@@ -27,7 +27,7 @@ class Segmented:
 
 
 def segmented(index: Index, cache: Cache, recording: Recording, labelling: str) -> Segmented:
-    """With `labelling` "segment", a confirmation makes its whole segment positive."""
+    """A recording's segments. With `labelling` "segment", a confirmation fills its segment."""
     marked = index.truth([recording], LABEL)
     numbers = index.tracks(recording, cache, ["vad"])["vad"][:, 0]
     spans = [span for span in segment_spans(numbers) if (marked[span] != UNSCORED).any()]

@@ -11,23 +11,21 @@ from nonlex.arrays import Floats
 from nonlex.detection.detector import Detector, load
 from nonlex.detection.head import Head
 from nonlex.detection.scoring import score_tracks
-from nonlex.detection.voting import VoteRules, VoteTracker
 from nonlex.features.cache import Cache
 from nonlex.features.grid import boundary_s
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import Tracks
 from nonlex.models.svm import Svm
 from nonlex.studies.brandt.segments import Segmented, segment_scores, segmented, split
-from nonlex.studies.curves import assess
+from nonlex.studies.comparison import assess
 from nonlex.studies.index import Index, unit_numbers
 from nonlex.studies.jobs import Row, write_json
 
 
 def _decisions(head: Head, each: Segmented, scores: Floats, tracks: Tracks) -> list[bool]:
     """What the live detector's own tracker says about each segment."""
-    tracker = VoteTracker(head.label, cast(VoteRules, head.rules))
-    shares = head.probabilities(scores) * tracks["audible"][:, 0]
-    starts_s = {event.start for event in tracker.push(shares, tracks["vad"][:, 0])}
+    shares = head.probabilities(scores, tracks["audible"][:, 0])
+    starts_s = {event.start for event in head.events(shares, tracks["vad"][:, 0])}
     return [boundary_s(span.start) in starts_s for span in each.spans]
 
 
@@ -71,7 +69,7 @@ def summarise(
     test_share: float,
     seed: int,
 ) -> None:
-    """`points` are one feature set's model files, for both test sets."""
+    """Write the rows of one feature set, whose model files for both test sets are `points`."""
     grids: dict[int, dict[str, Row]] = defaultdict(dict)
     for path in points:
         training = dict(load(Path(path)).training)

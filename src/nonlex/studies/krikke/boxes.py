@@ -40,7 +40,7 @@ def _box(values: Floats) -> Row:
 
 
 def box_rows(index: Index, cache: Cache, seed: int) -> list[Row]:
-    """Over the training set. `speech` is the part of `garbage` that is loud for 0.2 s or more."""
+    """The boxes of the training set. `speech` is `garbage` that is loud for 0.2 s or more."""
     labels = [label for label in FEATURES if label in index.corpus.labels]
     recordings = index.partition("train") if labels else []
     random.Random(seed).shuffle(recordings)

@@ -1,7 +1,7 @@
 """The points of the grid: each a target and a non-target GMM from the odd subset (4.3).
 
-One job makes all the points of a feature set, as a process for each would cost more than most
-fits. Snakemake deletes a job's outputs before it runs, so those are only small JSON files. The
+One job makes all the points of a feature set, as they read the same frames.
+ Snakemake deletes a job's outputs before it runs, so those are only small JSON files. The
 scores lie beside them, stamped with all that they depend on, and outlast a change to the grid.
 """
 
@@ -18,7 +18,7 @@ from nonlex.arrays import Floats
 from nonlex.files import atomic
 from nonlex.models.gmm import Gmm, GmmPair, fit_gmm
 from nonlex.studies.jobs import log, write_json
-from nonlex.studies.krikke.matrices import Subset, load_subsets
+from nonlex.studies.krikke.frames import Subset, load_subsets
 
 SKIPPED_BELOW = 2
 FLAGGED_BELOW = 20
@@ -50,7 +50,7 @@ def _has_stamp(path: Path, stamp: str) -> bool:
 def fit_points(
     truth: str, matrices: Sequence[str], outputs: Mapping[int, str], code: str, **em: Any
 ) -> None:
-    """`outputs` is by the number of components. `code` is a fingerprint of this job's code."""
+    """Fit a pair for each number of components in `outputs`. `code` is the code's fingerprint."""
     subsets = load_subsets(truth)
     fewest = min(int(np.count_nonzero(subsets["odd"].truth == value)) for value in (0, 1))
     log.info("%d frames in the smaller class.", fewest)

@@ -1,4 +1,4 @@
-"""Figures and HTML pages."""
+"""A run's report: one HTML page, and its figures."""
 
 from pathlib import Path
 

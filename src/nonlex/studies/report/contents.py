@@ -1,16 +1,98 @@
-"""Which rows and columns of the run's tables the report shows."""
+"""The run's tables as the report shows them, with footnotes and the papers' figures."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
-from nonlex.studies.jobs import Row
+from nonlex.pages.page import without_folders
+from nonlex.studies.jobs import Row, grouped, where
+from nonlex.studies.latex import Cell
 from nonlex.studies.report import published
-from nonlex.studies.report.run import Run, grouped, where
-from nonlex.studies.report.sheets import Paper, Sheet, sheet
+from nonlex.studies.report.run import Run
+from nonlex.studies.tables import cells, heading
 
+_MOST_ROWS = 400
 _SVC, _WOZ = "SVC", "KOMPASS WOZ1"
 # These name places on the author's machine, or addresses that may hold a password.
-_PLACES = ("corpus", "cache", "source", "folder")
+_PLACES = ("corpus", "compare", "cache", "source", "folder")
+_NAMING = {
+    *("label", "partition", "detector", "other", "system", "speaker"),
+    *("features", "input", "setting", "test_set"),
+}
+# The papers give these to two decimals.
+_PUBLISHED_FORMATS = {"auc": ".2f", "accuracy": ".2f"}
+
+
+@dataclass(frozen=True)
+class Paper:
+    """The `columns` of what `figures` gives for a row were measured on `corpus`."""
+
+    corpus: str
+    columns: str
+    figures: Callable[[Row], Row]
+
+
+@dataclass(frozen=True)
+class Column:
+    heading: str
+    cells: list[Cell]
+    numeric: bool
+    published: bool = False
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table on the page. Each row has `names`, under one `heading`, and then the `columns`.
+
+    `marks` holds each row's number in `notes`, counted from 1, or 0.
+    """
+
+    heading: str
+    names: list[tuple[str, ...]]
+    columns: list[Column]
+    marks: list[int]
+    notes: list[str]
+    corpus: str
+    left_out: int
+
+
+def sheet(
+    rows: Sequence[Row],
+    columns: str | Mapping[str, str],
+    paper: Paper | None = None,
+    formats: Mapping[str, str] | None = None,
+) -> Sheet | None:
+    """The rows as a sheet, if there are any. `columns` are keys, or a heading for each key.
+
+    The first columns, which tell the rows apart, become the rows' names.
+    """
+    if not rows:
+        return None
+    shown = rows[:_MOST_ROWS]
+
+    def column(own: Sequence[Row], key: str, title: str, published: bool) -> Column:
+        form = (_PUBLISHED_FORMATS if published else formats or {}).get(key, "")
+        texts = [replace(cell, text=without_folders(cell.text)) for cell in cells(own, key, form)]
+        numeric = not any(isinstance(row.get(key), str) for row in own)
+        return Column(title or heading(key), texts, numeric, published)
+
+    titles = dict.fromkeys(columns.split(), "") if isinstance(columns, str) else columns
+    built = [column(shown, key, title, False) for key, title in titles.items()]
+    named = len(list(takewhile(_NAMING.__contains__, titles))) or 1
+    if paper and any(theirs := list(map(paper.figures, shown))):
+        built += [column(theirs, key, titles.get(key, ""), True) for key in paper.columns.split()]
+    notes = list(dict.fromkeys(row["note"] for row in shown if "note" in row))
+    marks = [notes.index(row["note"]) + 1 if "note" in row else 0 for row in shown]
+    return Sheet(
+        ", ".join(own.heading for own in built[:named]).capitalize(),
+        [tuple(own.cells[row].text for own in built[:named]) for row in range(len(shown))],
+        built[named:],
+        marks,
+        notes,
+        paper.corpus if paper else "",
+        len(rows) - len(shown),
+    )
 
 
 def _pivoted(rows: Sequence[Row], down: str, across: str, value: str, *kept: str) -> list[Row]:
@@ -51,13 +133,13 @@ def _differences(rows: Sequence[Row]) -> Sheet | None:
         pair[f"{measure}_verdict"] = row["verdict"]
     columns = {
         **dict.fromkeys(("label", "partition", "detector"), ""),
-        "other": "Minus",
+        "other": "",
         "eer": "EER (points)",
         "eer_verdict": "Verdict",
         "event_f1": "",
         "event_f1_verdict": "Verdict",
     }
-    return sheet(list(pairs.values()), columns)
+    return sheet([pair | {"other": f"\u2212 {pair['other']}"} for pair in pairs.values()], columns)
 
 
 def _without_components(row: Row) -> Row:
@@ -87,6 +169,7 @@ def sheets(run: Run) -> dict[str, Any]:
             "label partition detector eer auc event_f1 event_precision event_recall overlap_f1",
         ),
         "differences": _differences(tables["detector_differences"]),
+        "ranking": sheet(tables["ranking"], "label system eer gap verdict"),
         "partitions": sheet(
             [own[-1] for own in grouped(counts, "partition").values()],
             {"partition": "", "recordings": "", **units, "minutes": "", "segments": ""},
@@ -126,7 +209,7 @@ def sheets(run: Run) -> dict[str, Any]:
                 r | {"size": sizes[r["features"]]}
                 for r in where(tables["svm_grid"], selected="True")
             ],
-            "features size test_set c epsilon gamma cv_accuracy cv_auc",
+            "features test_set size c epsilon gamma cv_accuracy cv_auc",
             Paper(_WOZ, "c epsilon gamma", published.offline),
         ),
         "speakers": {

@@ -1,8 +1,8 @@
-"""The best detectors' false alarms, misses and hits on dev, to look at and listen to."""
+"""The error gallery: detectors' false alarms, misses and hits on dev, to look at and listen to."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,25 +10,25 @@ import numpy as np
 from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
 from nonlex.corpora.corpus import Recording
-from nonlex.detection.detector import load
-from nonlex.detection.head import Head
 from nonlex.evaluation.events import match
 from nonlex.features.grid import UNSCORED, frame_truth, frames_within
 from nonlex.pages.cards import Card, card, with_audio
+from nonlex.studies.comparison import is_ranked
+from nonlex.studies.jobs import having, where
 from nonlex.studies.report.run import Run
 
-# Keeps the gallery under 15 MB, whatever the number of labels.
+# Keeps the gallery under 15 MB, whatever the number of labels and detectors.
 MOST_CARDS = 160
 KINDS = ("false alarm", "miss", "partial hit", "hit")
 
 
 class _Case(NamedTuple):
-    """`peak` is the highest probability inside the event."""
+    """An event with the highest score inside it, and what was found in its recording."""
 
     peak: float
     event: Event
     recording: Recording
-    probabilities: Floats
+    scores: Floats
     detected: list[Event]
 
 
@@ -39,24 +39,30 @@ class Example:
     card: Card
 
 
-@dataclass
-class Shelf:
-    """The examples of one kind, and how many cases there are of it."""
+@dataclass(frozen=True)
+class Gallery:
+    """One detector's `examples` of each kind for one label, and the `counts` of all its cases.
 
-    count: int
-    examples: list[Example] = field(default_factory=list)
+    Unless it is `scored`, the detector gave no frame scores, and the curves show its decisions.
+    """
+
+    label: str
+    detector: str
+    scored: bool
+    counts: dict[str, int]
+    examples: dict[str, list[Example]]
 
 
-def _cases(head: Head, recording: Recording, probabilities: Floats) -> Iterator[tuple[str, _Case]]:
+def _cases(
+    label: str, recording: Recording, scores: Floats, found: list[Event]
+) -> Iterator[tuple[str, _Case]]:
     """A partial hit overlaps a reference event, but its boundaries are outside the collar."""
-    found = head.events(probabilities)
-    wanted = [event for event in recording.events if event.label == head.label]
-    truth = frame_truth(recording.events, head.label, len(probabilities))
-    detected = frame_truth(found, head.label, len(probabilities))
+    wanted = [event for event in recording.events if event.label == label]
+    truth, detected = (frame_truth(own, label, len(scores)) for own in (recording.events, found))
 
     def case(event: Event) -> _Case:
-        peak = probabilities[frames_within(event.start, event.end)].max(initial=0)
-        return _Case(float(peak), event, recording, probabilities, found)
+        peak = scores[frames_within(event.start, event.end)].max(initial=0)
+        return _Case(float(peak), event, recording, scores, found)
 
     hits = match(wanted, found, "collar")
     yield from (("hit", case(found[j])) for _, j in hits)
@@ -64,7 +70,7 @@ def _cases(head: Head, recording: Recording, probabilities: Floats) -> Iterator[
         own = truth[frames_within(found[j].start, found[j].end)]
         if (own == 1).any():
             yield "partial hit", case(found[j])
-        elif np.mean(own == UNSCORED) <= 0.5:
+        elif 2 * np.count_nonzero(own == UNSCORED) <= len(own):
             yield "false alarm", case(found[j])
     for i in sorted(set(range(len(wanted))) - {i for i, _ in hits}):
         if not detected[frames_within(wanted[i].start, wanted[i].end)].any():
@@ -79,43 +85,56 @@ def _chosen(kind: str, cases: list[_Case], count: int) -> list[_Case]:
     return ranked[:count]
 
 
-def _shelves(run: Run, label: str, family: str, count: int) -> dict[str, Shelf]:
-    detector = load(run.folder / f"work/detectors/{family}.nonlex")
-    column = detector.labels.index(label)
-    head, recordings = detector.heads[column], run.index.partition("dev")
-    scores = np.load(run.folder / f"work/detectors/{family}.npy", mmap_mode="r")[:, column]
-    pieces = np.split(np.asarray(scores), np.cumsum(run.index.lengths(recordings))[:-1])
+def _gallery(run: Run, label: str, detector: str, path: str, count: int) -> Gallery:
+    recordings, number = run.index.partition("dev"), run.index.corpus.labels.index(label)
+    found: list[list[Event]] = [[] for _ in recordings]
+    with np.load(path) as stored:
+        threshold, scores = float(stored[f"threshold{number}"]), stored.get(f"scores{number}")
+        for place, start, end in stored[f"events{number}"].tolist():
+            found[int(place)].append(Event(start, end, label))
+    lengths = run.index.lengths(recordings)
+    if scores is None:
+        pieces = [1.0 * frame_truth(own, label, n) for own, n in zip(found, lengths, strict=True)]
+    else:
+        # Another detector's scores need not be probabilities.
+        low, high = min(0, scores.min()), max(1, scores.max())
+        pieces = np.split((scores - low) / (high - low), np.cumsum(lengths)[:-1])
     cases: dict[str, list[_Case]] = {kind: [] for kind in KINDS}
-    for recording, probabilities in zip(recordings, pieces, strict=True):
-        for kind, case in _cases(head, recording, probabilities):
+    for each in zip(recordings, pieces, found, strict=True):
+        for kind, case in _cases(label, *each):
             cases[kind].append(case)
 
     def example(case: _Case) -> Example:
         tiers = {"Detected": case.detected, "Reference": list(case.recording.events)}
-        own = card(case.event, case.probabilities, head.rules.onset, tiers)
-        return Example(case.recording, case.peak, own)
+        return Example(case.recording, case.peak, card(case.event, case.scores, threshold, tiers))
 
-    return {
-        kind: Shelf(len(own), list(map(example, _chosen(kind, own, count))))
-        for kind, own in cases.items()
-    }
+    examples = {kind: list(map(example, _chosen(kind, own, count))) for kind, own in cases.items()}
+    counts = {kind: len(own) for kind, own in cases.items()}
+    return Gallery(label, detector, scores is not None, counts, examples)
 
 
-def gallery(
-    run: Run, families: Mapping[str, str], *, examples: int, audio: bool
-) -> dict[str, dict[str, Shelf]]:
-    """For each label and its family of detector, up to `examples` of each kind."""
-    if not examples or not families:
-        return {}
-    labels = list(families)[: MOST_CARDS // len(KINDS)]
-    count = min(examples, MOST_CARDS // len(KINDS) // len(labels))
-    shelves = {label: _shelves(run, label, families[label], count) for label in labels}
+def subjects(run: Run, compared: Sequence[str]) -> list[tuple[str, str]]:
+    """Each label with its first-ranked detector of events, and then with each `compared` one."""
+    first, further = [], []
+    for label in run.index.corpus.labels:
+        rows = having(where(run.tables["detectors"], label=label, partition="dev"), "event_f1")
+        first += [(label, row["detector"]) for row in rows[:1] if is_ranked(row)]
+        further += [(label, row["detector"]) for row in rows if row["detector"] in compared]
+    return list(dict.fromkeys(first + further))
+
+
+def galleries(
+    run: Run, wanted: Sequence[tuple[str, str]], files: dict[str, str], examples: int, audio: bool
+) -> list[Gallery]:
+    """Up to `examples` of each kind for each label and detector. `files` have their findings."""
+    wanted = wanted[: MOST_CARDS // len(KINDS)] if examples else []
+    count = min(examples, MOST_CARDS // len(KINDS) // max(1, len(wanted)))
+    made = [_gallery(run, label, name, files[name], count) for label, name in wanted]
     by_recording = defaultdict(list)
-    for shelf in (shelf for own in shelves.values() for shelf in own.values() if audio):
-        for example in shelf.examples:
-            by_recording[example.recording.path, example.recording.channel].append(example)
+    for example in (each for g in made for own in g.examples.values() for each in own if audio):
+        by_recording[example.recording.path, example.recording.channel].append(example)
     for (path, channel), own in by_recording.items():
         heard = with_audio([example.card for example in own], path, channel)
         for example, each in zip(own, heard, strict=True):
             example.card = each
-    return shelves
+    return sorted(made, key=lambda gallery: run.index.corpus.labels.index(gallery.label))

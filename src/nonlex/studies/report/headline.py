@@ -3,50 +3,115 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from nonlex.studies.brandt.design import TEST_SETS
-from nonlex.studies.comparison import FEWEST_GROUPS
-from nonlex.studies.jobs import Row, read_json
-from nonlex.studies.report.run import Run, grouped, having, table_rows, where
-from nonlex.studies.report.sheets import Cell, cells
-from nonlex.studies.tables import SYNTHETIC
+from nonlex.studies.comparison import CLEAR, FEWEST_GROUPS, TOO_FEW, UNCLEAR, is_ranked
+from nonlex.studies.jobs import Row, having, where
+from nonlex.studies.latex import Cell
+from nonlex.studies.report.run import Run
+from nonlex.studies.tables import SYNTHETIC, cells, heading
 from nonlex.wording import counted
 
 # With fewer, the 95% interval of a recall near one half is wider than 0.35.
 _FEWEST_EVENTS = 30
 _LOW_F1 = 0.5
-_MEASURES = {"eer": "EER (%)", "auc": "AUC", "event_f1": "Event F1"}
+
+
+@dataclass(frozen=True)
+class Lead:
+    """The system that is ahead on dev in one measure, and its `rivals`: those not clearly behind.
+
+    `on_test` is its score on the test partition, if it has one.
+    """
+
+    measure: str
+    system: str
+    score: Cell
+    on_test: Cell | None
+    rivals: list[str]
+    verdict: str
 
 
 @dataclass(frozen=True)
 class Answer:
-    """One label's best detector. `scores` has its measures on dev, and on test if there is one."""
+    """One label's leads. `detector` is the best that the user can run, with `command`."""
 
-    row: Row
-    scores: dict[str, dict[str, Cell]]
+    leads: list[Lead]
     basis: str
-    caution: str
     remarks: list[str]
+    caution: str
+    detector: str
     command: str
 
 
-def best_rows(detectors: Sequence[Row]) -> dict[str, Row]:
-    """For each label that could be scored, the detector with the lowest EER on dev."""
-    scored = having(where(detectors, partition="dev"), "eer")
-    return {
-        label: min(own, key=lambda row: row["eer"])
-        for label, own in grouped(scored, "label").items()
-    }
+def _joined(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
 
 
-def _measures(row: Row) -> dict[str, Cell]:
-    return {heading: cells([row], key)[0] for key, heading in _MEASURES.items()}
+def _score(row: Row, measure: str) -> Cell:
+    return cells([row], measure)[0]
+
+
+def _lead(run: Run, measure: str, best: Row, others: Sequence[Row]) -> Lead:
+    """The lead of `best`. Each of the `others` has the verdict on its difference from it."""
+    close = [row for row in others if row["verdict"] != CLEAR]
+    rivals = [row["system"] for row in where(close, source="detectors")]
+    if study := len(close) - len(rivals):
+        rivals.append(f"{counted(study, 'system')} of the 2013 study")
+    if not rivals:
+        verdict = "Clearly ahead of all others." if others else "It has no rival in this measure."
+    else:
+        verdict = f"No clear difference from {_joined(rivals)}"
+        unit = run.index.corpus.grouped_by
+        verdict += f": there are too few {unit}s to tell." if where(close, verdict=TOO_FEW) else "."
+    own = where(run.tables["detectors"], label=best["label"], detector=best["system"])
+    on_test = [_score(row, measure) for row in having(where(own, partition="test"), measure)]
+    title = "Lowest frame EER (%)" if measure == "eer" else "Highest event F1"
+    return Lead(
+        title, best["system"], _score(best, measure), next(iter(on_test), None), rivals, verdict
+    )
+
+
+def _leads(run: Run, label: str, detectors: Sequence[Row]) -> list[Lead]:
+    leads = []
+    if systems := list(filter(is_ranked, where(run.tables["ranking"], label=label))):
+        leads.append(_lead(run, "eer", systems[0], systems[1:]))
+    if rows := having(detectors, "event_f1"):
+        best = max(rows, key=lambda row: row["event_f1"])
+        own = {"label": label, "partition": "dev", "measure": "event_f1"}
+        others = [
+            {"system": (pair - {best["detector"]}).pop(), "source": "detectors"} | row
+            for row in where(run.tables["detector_differences"], **own)
+            if best["detector"] in (pair := {row["detector"], row["other"]})
+            and row["verdict"] in (CLEAR, UNCLEAR, TOO_FEW)
+        ]
+        leads.append(_lead(run, "event_f1", best | {"system": best["detector"]}, others))
+    return leads
+
+
+def _remarks(run: Run, label: str) -> list[str]:
+    """Why the tables' other good figures take no part."""
+    remarks = []
+    for row in where(run.tables["detectors"], label=label, partition="dev"):
+        if not is_ranked(row):
+            measures = [key for key in ("eer", "event_f1") if key in row]
+            scores = ", ".join(f"{heading(key)} {_score(row, key).text}" for key in measures)
+            remarks.append(
+                f"{row['detector']} ({scores}) is not ranked: it learnt scored recordings."
+            )
+    study = [row for name in ("gmm_grid", "gmm_eer", "fusion_eer") for row in run.tables[name]]
+    eers = [
+        row[key] for row in where(study, label=label) for key in ("eer", "eer_raw") if key in row
+    ]
+    ranked = filter(is_ranked, where(run.tables["ranking"], label=label))
+    if eers and run.record["config"]["gmm"]["speech_only"]:
+        remarks.append("The 2013 study scored only frames of speech, so its EERs are not ranked.")
+    elif eers and min(eers) < min((row["eer"] for row in ranked), default=0):
+        remarks.append(
+            f"The 2013 study's grid reaches an EER of {min(eers):.1f}, but only at a setting picked "
+            "on dev itself, which is no fair score."
+        )
+    return remarks
 
 
 def _thin(row: Row, unit: str) -> str:
@@ -55,61 +120,44 @@ def _thin(row: Row, unit: str) -> str:
     return f"Too little data to conclude much: only {' and '.join(thin)}." if thin else ""
 
 
-def _cautions(best: Row, unit: str) -> str:
-    poor = "Its event F1 is low, so expect many wrong and missed events."
-    return f"{_thin(best, unit)} {poor * (best['event_f1'] < _LOW_F1)}".strip()
+def answers(run: Run) -> dict[str, Answer]:
+    """The answer for each label that anything was scored on."""
+    unit, found = run.index.corpus.grouped_by, {}
+    for label in run.index.corpus.labels:
+        detectors = where(run.tables["detectors"], label=label, partition="dev")
+        detectors = list(filter(is_ranked, detectors))
+        leads, remarks = _leads(run, label, detectors), _remarks(run, label)
+        if not leads and not remarks:
+            continue
+        dev, train = (
+            next(iter(where(run.tables["corpus"], partition=name, label=label)), {"events": 0})
+            for name in ("dev", "train")
+        )
+        best_f1 = max((row["event_f1"] for row in having(detectors, "event_f1")), default=1)
+        poor = "Event F1 is low, so expect many wrong and missed events." * (best_f1 < _LOW_F1)
+        models = {row["detector"]: row["model"] for row in run.rows["detectors"]}
+        name = next((r["detector"] for r in having(detectors, "eer") if models[r["detector"]]), "")
+        words = ["nonlex", "detect", "AUDIO", "--model", models.get(name, ""), f"--labels={label}"]
+        found[label] = Answer(
+            leads,
+            f"Scored on {counted(dev['events'], 'event')} in {dev['minutes']:,.1f} minutes from "
+            f"{counted(dev['groups'], unit)}; train has {counted(train['events'], 'event')}.",
+            remarks,
+            f"{_thin(dev, unit)} {poor}".strip(),
+            name,
+            shlex.join(words) if name else "",
+        )
+    return found
 
 
 def split_cautions(run: Run) -> list[str]:
-    """For those test sets of the 2017 study that are too small."""
+    """A caution for each test set of the 2017 study that is too small."""
     return [
         f"Test set {number}. {caution}"
         for number in TEST_SETS
         for row in where(run.tables["corpus"], partition=f"svm_test_{number}")
         if (caution := _thin(row, run.index.corpus.grouped_by))
     ]
-
-
-def _remarks(run: Run, best: Row) -> list[str]:
-    """How the best detector stands against the others."""
-    own = {"label": best["label"], "partition": "dev"}
-    pairs = where(run.tables["detector_differences"], **own, measure="eer")
-    verdicts = grouped(where(pairs, detector=best["detector"]), "verdict")
-    wording = {
-        "exceeds the noise": "Its lead in EER over {} exceeds the noise.",
-        "within the noise": "Its lead in EER over {} is within the noise.",
-        "too few groups": f"There are too few {run.index.corpus.grouped_by}s to tell whether "
-        "it really beats {}.",
-    }
-    remarks = []
-    for verdict, rows in verdicts.items():
-        *others, last = (row["other"] for row in rows)
-        remarks.append(wording[verdict].format(f"{', '.join(others)} and " * bool(others) + last))
-    rivals = having(where(run.tables["detectors"], **own), "event_f1")
-    if (top := max(rivals, key=lambda row: row["event_f1"]))["event_f1"] > best["event_f1"]:
-        f1 = cells([top], "event_f1")[0].text
-        remarks.append(f"For whole events, {top['detector']} scores higher (F1 {f1}).")
-    return remarks
-
-
-def answers(run: Run) -> dict[str, Answer]:
-    unit, detectors, found = run.index.corpus.grouped_by, run.tables["detectors"], {}
-    for label, best in best_rows(detectors).items():
-        rows = having(where(detectors, label=label, detector=best["detector"]), "eer")
-        dev, train = (
-            where(run.tables["corpus"], partition=name, label=label)[0] for name in ("dev", "train")
-        )
-        model = f"results/{run.folder.name}/models/{best['detector']}.nonlex"
-        found[label] = Answer(
-            best,
-            {row["partition"]: _measures(row) for row in rows},
-            f"Scored on {counted(best['events'], 'event')} in {dev['minutes']:,.1f} minutes from "
-            f"{counted(best['groups'], unit)}; trained on {counted(train['events'], 'event')}.",
-            _cautions(best, unit),
-            _remarks(run, best),
-            shlex.join(["nonlex", "detect", "AUDIO", "--model", model, f"--labels={label}"]),
-        )
-    return found
 
 
 def omissions(run: Run) -> list[str]:
@@ -126,27 +174,27 @@ def omissions(run: Run) -> list[str]:
     ]
 
 
-def print_headline(page: Path) -> None:
-    """The best detectors and the report's path, unless the run stopped short of the report."""
-    if not page.exists():
-        return
-    if page.stat().st_mtime < (page.parent / "tables/detectors.csv").stat().st_mtime:
-        return
-    record = read_json(page.parent / "run.json")
-    corpus = record["corpus"]
-    table = Table("Label", "Best", *_MEASURES.values(), box=box.SIMPLE_HEAD, pad_edge=False)
-    notes = [SYNTHETIC] * corpus["synthetic"] + record["skipped"]
-    best = best_rows(table_rows(page.parent, "detectors"))
-    for label in corpus["labels"]:
-        name = repr(label)[1:-1]
-        if not (row := best.get(label)):
+def for_terminal(run: Run, found: dict[str, Answer]) -> Row:
+    """The `headings`, `rows` and `notes` that a run ends by printing."""
+    rows, notes = [], [SYNTHETIC] * run.index.corpus.synthetic + run.record["skipped"]
+    for label in run.index.corpus.labels:
+        name, answer = repr(label)[1:-1], found.get(label)
+        if not answer:
             notes.append(f"{name}: No detector was scored.")
             continue
-        scores = [f"{cell.text}\n{cell.interval}".strip() for cell in _measures(row).values()]
-        table.add_row(Text(name), row["detector"], *scores)
-        if caution := _cautions(row, corpus["grouped_by"]):
-            notes.append(f"{name}: {caution}")
-    console = Console(highlight=False, markup=False, emoji=False)
-    if best:
-        console.print("\nThe lowest EER on dev, with 95% intervals:", table)
-    console.print("\n".join([*notes, f"Report: {page}"]), soft_wrap=True)
+        rows += [
+            [
+                name,
+                lead.measure,
+                f"{lead.score.text} {lead.score.interval and f'({lead.score.interval})'}",
+                lead.system,
+                "no clear difference" if lead.rivals else "best",
+            ]
+            for lead in answer.leads
+        ]
+        notes += [f"{name}: {line}" for line in (*answer.remarks, answer.caution) if line]
+    return {
+        "headings": ["Label", "Measure", "Score", "System", "Verdict"],
+        "rows": rows,
+        "notes": notes,
+    }

@@ -1,17 +1,71 @@
-"""The panels that belong to one study: box plots, the grid, fusion and the held-out speakers."""
+"""What the figures' panels show: curves, box plots, the grid, fusion and the held-out speakers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from scipy.special import ndtri
 
-from nonlex.studies.jobs import Row
+from nonlex.arrays import Floats
+from nonlex.studies.jobs import Row, grouped
 from nonlex.studies.report import published
-from nonlex.studies.report.figures.canvas import COLOURS, legend_below
-from nonlex.studies.report.run import grouped
+from nonlex.studies.report.canvas import COLOURS, DASHES, legend_below, shortened
 
+_DET_TICKS = (0.1, 1, 5, 20, 50, 80)
+_DIAGONAL = "#aab2bc"
 BLUE, RED = COLOURS[:2]
+
+
+def _lines(
+    axes: Axes,
+    rows: Sequence[Row],
+    name: str,
+    order: Sequence[str],
+    place: Callable[[Floats, Floats], tuple[Floats, Floats]],
+    figure: str,
+) -> None:
+    """Each row's curve, or its one point. Its place in `order` gives its colour in all panels."""
+    for row in rows:
+        number, text = order.index(row[name]), shortened(row[name])
+        style: Row = {"color": COLOURS[number % len(COLOURS)]}
+        if "point" in row:
+            style |= {"marker": "D", "linestyle": "", "label": f"{text} (events only)"}
+        else:
+            label = f"{text} ({figure.format(**row)})"
+            style |= {"linestyle": DASHES[number % len(DASHES)], "label": label}
+        axes.plot(*place(*np.transpose(row.get("curve") or [row["point"]])), **style)
+
+
+def roc(rows: Sequence[Row], name: str, order: Sequence[str], axes: Axes) -> None:
+    """ROC curves, each called by its row's `name`."""
+    axes.plot([0, 100], [0, 100], color=_DIAGONAL, linewidth=0.7)
+    _lines(axes, rows, name, order, lambda fpr, tpr: (100 * fpr, 100 * tpr), "{auc:.3f}")
+    axes.set(xlim=(-1, 100), xlabel="False positive rate (%)")
+    axes.set(ylim=(0, 101), ylabel="True positive rate (%)")
+    legend_below(axes, 1 if name == "detector" else 2, "AUC in brackets")
+
+
+def _deviate(rates: Floats) -> Floats:
+    return ndtri(np.clip(rates, 1e-6, 1 - 1e-6))
+
+
+def det(rows: Sequence[Row], name: str, order: Sequence[str], axes: Axes) -> None:
+    """DET curves: both axes are normal deviates, and the EER lies on the diagonal."""
+    ticks = _deviate(np.array(_DET_TICKS) / 100)
+    limits = ticks[0], float(ndtri(0.9))
+
+    def place(fpr: Floats, tpr: Floats) -> tuple[Floats, Floats]:
+        # A single point beyond the axes is drawn on their edge.
+        x, y = _deviate(fpr), _deviate(1 - tpr)
+        return (x, y) if len(x) > 1 else (x.clip(*limits), y.clip(*limits))
+
+    axes.plot(limits, limits, color=_DIAGONAL, linewidth=0.7)
+    _lines(axes, rows, name, order, place, "{eer:.1f}")
+    axes.set_xticks(ticks, map(str, _DET_TICKS))
+    axes.set_yticks(ticks, map(str, _DET_TICKS))
+    axes.set(xlim=limits, xlabel="False alarm rate (%)", ylim=limits, ylabel="Miss rate (%)")
+    legend_below(axes, 1 if name == "detector" else 2, "EER (%) in brackets")
 
 
 def _name_rows(axes: Axes, names: Sequence[str]) -> None:

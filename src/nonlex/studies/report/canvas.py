@@ -19,7 +19,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 DASHES = ("-", "--", "-.", (0, (1, 1)))
 _DPI = 200
 _WIDTH_IN = 3.5
-_TITLE_CHARS = 30
+_TITLE_CHARS = 32
 _STYLE = {
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -58,8 +58,14 @@ class Layout:
     columns: int = 2
 
 
+def shortened(name: str) -> str:
+    """A name on one line that fits a panel. Legends skip a name that begins with an underscore."""
+    name = " ".join(name.split()).lstrip("_")
+    return name if len(name) <= _TITLE_CHARS else name[: _TITLE_CHARS - 1] + "\u2026"
+
+
 def legend_below(axes: Axes, columns: int, title: str | None = None) -> None:
-    """Under the axis's label, where it can hide no data."""
+    """Add a legend under the axis's label, where it can hide no data."""
     below = axes.transAxes + ScaledTranslation(0, -0.42, axes.figure.dpi_scale_trans)
     axes.legend(
         loc="upper right", bbox_to_anchor=(1, 0), bbox_transform=below, ncols=columns, title=title
@@ -82,11 +88,9 @@ def _add(figure: Figure, panel: Panel, x: float, y: float, layout: Layout, mark:
         )
     )
     panel.draw(axes)
-    title = " ".join(panel.title.split())
-    title = title if len(title) <= _TITLE_CHARS else title[: _TITLE_CHARS - 1] + "\u2026"
     place = (x + layout.left) / width, (y + layout.height - 0.2) / height
     # No bold type: embedding a second font would double the time that a PDF takes.
-    figure.text(*place, title, fontsize=10)
+    figure.text(*place, shortened(panel.title), fontsize=10)
     figure.text(place[0], place[1] - 0.15 / height, mark, color="#9a4a00", fontsize=7)
 
 
