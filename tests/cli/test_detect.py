@@ -1,7 +1,10 @@
 import io
 import json
+import os
 import shutil
+import sys
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -83,8 +86,104 @@ def test_several_recordings_need_a_folder_for_a_format_that_holds_one(talk, dete
     ]
 
 
-def test_a_recording_is_never_the_output(talk, detect):
-    assert "one of the inputs" in detect(talk, "-f", "csv", "-o", talk, "--force", status=1)
+@pytest.mark.parametrize("target", ["talk.wav", "link.csv", "m.nonlex", "list.txt", "talk.rttm"])
+def test_no_input_is_replaced_even_with_force(talk, detect, target):
+    Path("link.csv").symlink_to(talk)
+    shutil.copy(MODEL, "m.nonlex")
+    Path("list.txt").write_text("talk.wav\n")
+    Path("talk.rttm").write_text("SPEAKER talk 1 0 7 <NA> <NA> Ana <NA> <NA>\n")
+    before = Path(target).read_bytes()
+    options = ["--list", "list.txt", "-m", "m.nonlex", "--speakers", "talk.rttm", "-f", "csv"]
+    assert "one of the inputs" in detect(*options, "-o", target, "--force", status=1)
+    assert Path(target).read_bytes() == before
+
+
+def test_each_of_several_outputs_is_written_in_its_own_format(talk, detect):
+    files = ["a.tsv", "a.jsonl", "a.parquet", "a.TextGrid", "out/talk.json"]
+    options = [word for name in (*files[:-1], "a.html", "out/", "a.tsv") for word in ("-o", name)]
+    detect(talk, *options, "-f", "json")
+    expected = spans(nonlex.detect(talk, model=MODEL))
+    assert all(spans(read_annotations(name)[0].events) == expected for name in files)
+    assert Path("a.tsv").read_text().startswith(HEADER.replace(",", "\t"))
+    assert "<html" in Path("a.html").read_text()
+    assert json.loads(Path("out/talk.json").read_text())[0]["provenance"] == {
+        "nonlex": version("nonlex"),
+        "model": "gmm.nonlex",
+        "checksum": nonlex.load(MODEL).checksum,
+        "thresholds": nonlex.load(MODEL).thresholds,
+    }
+
+
+@pytest.mark.parametrize(
+    "options",
+    [("-o", "file/a.csv"), ("-o", "file/out/"), ("--scores", "file/scores"), ("--scores", ".")],
+)
+def test_an_unwritable_output_is_refused_before_any_work(talk, detect, monkeypatch, options):
+    Path("file").touch()
+    Path("talk.parquet").write_text("mine")
+    monkeypatch.setattr("nonlex.detection.batch.Batch.run", lambda *_, **__: pytest.fail("ran"))
+    assert "nonlex: " in detect(talk, "-o", "good.csv", *options, status=1)
+    assert not Path("good.csv").exists()
+
+
+def test_the_refusal_names_the_tiers_that_would_be_lost(talk, detect):
+    words = nonlex.Annotation("talk", [nonlex.Event(0, 1, "hello")])
+    grid = nonlex.write_annotations([words], "textgrid").replace('"hello"', '"words"', 1)
+    Path("talk.TextGrid").write_text(grid)
+    for output in ("talk.TextGrid", "./"):
+        assert "'words'" in detect(talk, "-f", "textgrid", "-o", output, status=1)
+    assert Path("talk.TextGrid").read_text() == grid
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_names_that_are_not_utf8_stay_apart(talk, detect):
+    Path("in").mkdir()
+    for name in (b"in/caf\xe9.wav", b"in/caf\xe8.wav"):
+        shutil.copy(talk, os.fsdecode(name))
+    assert set(table(detect("in"))["recording"]) == {"caf%E8", "caf%E9"}
+    out = os.fsdecode(b"r\xe9sultats")
+    for format in ("parquet", "elan", "html"):
+        detect("in", "-f", format, "-o", f"{out}/", "--scores", f"{out}/scores")
+        assert Path(out, "caf%E9" + SUFFIXES[format]).exists()
+    assert "2 recordings" in detect("in", "-f", "elan", "-o", out, "--scores", f"{out}/scores")
+
+
+def test_a_track_can_be_chosen_and_damage_gets_a_note(shared, detect, tmp_path):
+    given = shared / "failing-inputs"
+    both = given / "second-track.mkv"
+    assert detect(both, "--track", "0") == HEADER
+    each = table(detect(both, "--channels", "each"))
+    assert set(each["channel"]) == {1}
+    assert table(detect(both, "--track", "1"))["start"].equals(each["start"])
+    assert "one-bad-frame.mp3" in detect(given / "one-bad-frame.mp3", "-o", tmp_path)
+    assert json.loads((tmp_path / "_manifest.jsonl").read_text())["notes"]
+
+
+def test_speakers_come_from_a_diarisation(talk, detect):
+    fillers = nonlex.detect(talk, model=MODEL, labels="filler")
+    Path("turns.rttm").write_text(
+        f"SPEAKER talk 1 0 {fillers[0].end} <NA> <NA> Ana <NA> <NA>\n"
+        f"SPEAKER talk 1 {fillers[0].end} 7 <NA> <NA> =Bo <NA> <NA>\n"
+    )
+    detect(talk, "--labels", "filler", "--speakers", "turns.rttm", "-o", "a.csv", "-o", "a.eaf")
+    for name in ("a.csv", "a.eaf"):
+        speakers = [event.speaker for event in read_annotations(name)[0].events]
+        assert speakers == ["Ana", *["=Bo"] * (len(fillers) - 1)]
+
+
+def test_a_leak_is_reported_once_for_channels_and_for_files_together(talk, detect):
+    samples, rate = soundfile.read(talk)
+    samples = np.concatenate([samples, 0 * samples])
+    other = np.roll(samples, len(samples) // 2)
+    near, far = samples + np.roll(other, 80) / 4, other + np.roll(samples, 80) / 4
+    soundfile.write("both.wav", np.column_stack([near, far]) / 2, rate)
+    soundfile.write("near.wav", near / 2, rate)
+    soundfile.write("far.wav", far / 2, rate)
+    assert (table(detect("near.wav"))["start"] > 7).any()
+    each = table(detect("both.wav", "--channels", "each"))
+    assert len(each) and ((each["start"] > 7) == (each["channel"] == 1)).all()
+    together = table(detect("near.wav", "far.wav", "--together"))
+    assert together["start"].tolist() == each["start"].tolist()
 
 
 def test_names_are_stems_unless_two_files_share_one():
@@ -159,12 +258,11 @@ def test_python_writes_what_the_command_writes(talk, detect):
     assert text == detect(talk)
 
 
-@pytest.mark.parametrize("model", ["default", "light"])
-def test_the_same_speech_gives_the_same_events_in_every_form(shared, model, tmp_path):
+def test_the_same_speech_gives_the_same_events_in_every_form(shared, tmp_path):
     recordings = read_corpus(shared / "corpora/parlaspeech-hr", probe_audio=False).recordings
     busiest = sorted(recordings, key=lambda r: -len(r.events))[:12]
     speech = np.concatenate([soundfile.read(r.path)[0] for r in busiest])
-    detector = nonlex.load(model).select("filler")
+    detector = nonlex.load().select("filler")
     clean = detector.detect(speech, 16_000)
     assert len(clean) >= 30
     forms = {

@@ -94,6 +94,8 @@ class _Run:
             from nonlex.annotations.speech import read_speech
 
             self.speech = read_speech(args.speakers, self.names, args.tier)
+            if not any(speech.speakers for speech in self.speech.values()):
+                raise NonlexError(f"{args.speakers} names no speakers. Pass a file that does.")
         self.scores = None
         if args.scores:
             from nonlex.detection.scorefile import ScoreFiles
@@ -132,6 +134,8 @@ class _Run:
         channel = 0 if self.batch.each_channel and not self.batch.together else None
         needed: dict[Path, list[Destination]] = {}
         current = 0
+        for folder in self.folders.values():
+            folder.follow(self.names)
         for path, name in self.names.items():
             unscored = self.scores and not self.scores.path(name, channel).exists()
             turns = self._turns(path)
@@ -180,7 +184,8 @@ class _Run:
         blocks = self._probabilities[annotations[0].recording]
         none = np.empty((0, len(self.detector.labels)), np.float32)
         probabilities = np.concatenate([none, *blocks])
-        return recording_page(annotations[0], probabilities, self.detector.thresholds).encode()
+        thresholds = self.detector.thresholds
+        return recording_page(annotations[0], probabilities, thresholds, self.args.track).encode()
 
     def _completed(self, result: "Result") -> "Result":
         annotations = [replace(each, provenance=self.provenance) for each in result.annotations]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nonlex.annotations.events import Annotation
-from nonlex.annotations.labelling import folded
+from nonlex.annotations.labelling import Labeller, folded
 from nonlex.cli.model_options import add_model_options, chosen_detector
 from nonlex.cli.output import progress
 from nonlex.errors import NonlexError, collected_notes
@@ -102,6 +102,7 @@ def chosen_events(
     source: "Detector | Path | None" = None,
     *,
     open_sink: "OpenSink | None" = None,
+    labeller: Labeller | None = None,
 ) -> Iterator[list[Annotation] | NonlexError]:
     """`find_events` with the options' values and a progress bar.
 
@@ -119,6 +120,7 @@ def chosen_events(
             together=args.together,
             advance=seconds_done,
             open_sink=open_sink,
+            labeller=labeller,
             processes=False if open_sink else None,
         ):
             file_done()

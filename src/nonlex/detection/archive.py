@@ -87,7 +87,7 @@ def unique_names(own: Mapping[Path, str], taken: Iterable[str] = ()) -> dict[Pat
     while waiting:
         tried = {
             path: next(islice(_possible_names(path, mine), level, None), None)
-            or _marked(mine, level)
+            or _marked(path, mine, level)
             for path, mine in waiting.items()
         }
         uses = Counter(name.casefold() for name in tried.values())
@@ -100,9 +100,9 @@ def unique_names(own: Mapping[Path, str], taken: Iterable[str] = ()) -> dict[Pat
     return {path: names[path] for path in own}
 
 
-def _marked(own: str, level: int) -> str:
+def _marked(path: Path, own: str, level: int) -> str:
     """A name for files whose whole paths differ only in case."""
-    return f"{readable(own)}~{fingerprints.of_value([own, level])[:6]}"
+    return f"{readable(own)}~{fingerprints.of_value([path, level])[:6]}"
 
 
 def state(path: Path) -> tuple[int, int] | tuple[None, None]:
@@ -152,6 +152,11 @@ class Record:
             **fields,
         )
 
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """Those that were looked for."""
+        return tuple(self.provenance.get("thresholds", ()))
+
     def line(self) -> bytes:
         return json.dumps(vars(self), ensure_ascii=False).encode() + b"\n"
 
@@ -163,6 +168,11 @@ def read_records(path: Path) -> Iterator[Record]:
         for line in file:
             with suppress(ValueError, TypeError, AttributeError):
                 yield Record(**{key: v for key, v in json.loads(line).items() if key in known})
+
+
+def latest_records(path: Path) -> dict[str, Record]:
+    """Each recording's last line in a manifest, which is the one that counts."""
+    return {record.recording: record for record in read_records(path)}
 
 
 class ResultFolder:
@@ -195,7 +205,7 @@ class ResultFolder:
         self.records: dict[str, Record] = {}
         check_writable(self.manifest, replace=True, inputs=inputs)
         if self.manifest.exists():
-            self.records = {record.recording: record for record in read_records(self.manifest)}
+            self.records = latest_records(self.manifest)
             if not self.records and b"\n" in self.manifest.read_bytes().strip():
                 raise NonlexError(f"{self.manifest} is not nonlex's manifest. Move it away.")
 
@@ -216,13 +226,11 @@ class ResultFolder:
 
     def _is_about(self, name: str, path: Path) -> bool:
         """Whether the record of `name` is this file's, which may have moved with its archive."""
-        record = self.records.get(name)
-        return record is not None and (
-            record.audio == self._audio(path)
-            or (
-                record.size in (None, self._state(path)[0])
-                and not linked_file(self.folder, record.audio).exists()
-            )
+        if (record := self.records.get(name)) is None:
+            return False
+        alike = not record.files or (record.size, record.modified_ns) == self._state(path)
+        return record.audio == self._audio(path) or (
+            alike and not linked_file(self.folder, record.audio).exists()
         )
 
     def names(self, own: Mapping[Path, str]) -> dict[Path, str]:
@@ -260,6 +268,12 @@ class ResultFolder:
             and self.file(name).is_file()
         )
 
+    def follow(self, names: Mapping[Path, str]) -> None:
+        """Record the new place of each recording that has moved."""
+        for path, name in names.items():
+            if self._is_about(name, path) and self.records[name].audio != self._audio(path):
+                self._append(replace(self.records[name], audio=self._audio(path)))
+
     def obstacle(self, path: Path, name: str) -> str | None:
         """Why this recording's result may not be written, if there is a reason."""
         file = self.file(name)
@@ -279,8 +293,8 @@ class ResultFolder:
         size, modified_ns = self._state(path)
         old, entry = self.records.get(name), self._entry(name)
         files = old.files if old else ()
-        known = {"audio": self._audio(path), "size": size, "modified_ns": modified_ns}
-        known |= {"provenance": self._provenance}
+        known: dict[str, Any] = {"size": size, "modified_ns": modified_ns}
+        known |= {"audio": self._audio(path), "provenance": self._provenance}
         try:
             if cause := result.error or self.obstacle(path, name):
                 raise NonlexError(cause)
@@ -317,7 +331,7 @@ class ResultFolder:
         """Leave one whole line per recording, the last, whichever run wrote it."""
         with self._lock:
             if self.manifest.exists():
-                latest = {record.recording: record for record in read_records(self.manifest)}
+                latest = latest_records(self.manifest)
                 with atomic(self.manifest) as scratch, scratch.open("wb") as file:
                     file.writelines(record.line() for record in latest.values())
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from nonlex import errors
 from nonlex.annotations.events import Annotation, Event
+from nonlex.annotations.labelling import Labeller
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
 from nonlex.detection.detector import Detector
@@ -289,10 +290,12 @@ def _work(group: _Group) -> list[Result]:
     return _worker["batch"]._results(group, _worker["stop"])
 
 
-def _listed(names: Mapping[Path, str], source: Path, track: int | None) -> Iterator[Result]:
+def _listed(
+    names: Mapping[Path, str], source: Path, track: int | None, labeller: Labeller | None
+) -> Iterator[Result]:
     from nonlex.annotations.pairing import read_events
 
-    listed, notes = read_events(source, names)
+    listed, notes = read_events(source, names, labeller)
     for text in notes:
         errors.note(text)
     for path, name in names.items():
@@ -330,12 +333,13 @@ def find_events(
     advance: Callable[[float], object] | None = None,
     note: Callable[[str], object] = errors.note,
     open_sink: OpenSink | None = None,
+    labeller: Labeller | None = None,
     processes: bool | None = False,
 ) -> Iterator[list[Annotation] | NonlexError]:
     """For each file in order, an annotation per channel, or what was wrong with the file.
 
-    The `source` is a detector, or an annotation file or folder that holds the events. `channels`
-    is "mix" or "each". See `Batch` for the other options.
+    The `source` is a detector, or an annotation file or folder whose events a `labeller` may
+    choose among. `channels` is "mix" or "each". See `Batch` for the other options.
     """
     if channels not in ("mix", "each"):
         raise NonlexError(f"channels is 'mix' or 'each', not {channels!r}.")
@@ -344,7 +348,7 @@ def find_events(
         batch = Batch(source, channels == "each", track, together, open_sink, advance)
         results = batch.run(names, processes=processes)
     else:
-        results = _listed(names, source, track)
+        results = _listed(names, source, track, labeller)
     for result in results:
         for text in result.notes:
             note(text)
