@@ -11,7 +11,12 @@ from parselmouth.praat import call
 
 from nonlex.annotations.document import MAX_FILE_BYTES
 from nonlex.annotations.events import Annotation, Event
-from nonlex.annotations.formats import FORMATS, annotation_bytes, read_annotations, write_annotations
+from nonlex.annotations.formats import (
+    FORMATS,
+    annotation_bytes,
+    read_annotations,
+    write_annotations,
+)
 from nonlex.errors import NonlexError
 
 AWKWARD = ["=1+1", "'=x", "-", "001", "NA", 'say "uh"', "a,b;c", "<b>&amp;", "a --> b", "item [1]"]
@@ -242,3 +247,30 @@ def test_a_huge_or_missing_file_is_refused(tmp_path, name):
         file.truncate(MAX_FILE_BYTES + 1)
     with pytest.raises(NonlexError, match="over the limit"):
         read_annotations(path)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_speakers_are_read_back_and_provenance_is_kept_where_there_is_room(tmp_path, name):
+    events = [Event(1, 2, "filler", None, "Ana"), Event(3, 4, "filler")]
+    path = saved(tmp_path, [Annotation("talk", events, provenance={"model": "a --> b7"})], name)
+    assert read_annotations(path)[0].events == events
+    assert (b" b7" in path.read_bytes()) == (name in ("json", "parquet", "elan", "vtt"))
+
+
+def test_tsv_and_json_lines_are_what_their_names_say():
+    results = [Annotation("a", [Event(1, 2, "x", 0.5)])]
+    assert write_annotations(results, "tsv").splitlines()[1] == "a\t1.000\t2.000\tx\t0.5"
+    line = {"recording": "a", "start": 1, "end": 2, "label": "x", "score": 0.5}
+    assert list(map(json.loads, write_annotations(results * 2, "jsonl").splitlines())) == [line] * 2
+
+
+def test_a_stream_s_onsets_and_withdrawals_are_no_events(tmp_path):
+    lines = [{"type": kind, "start": 1, "end": 2, "label": "x"} for kind in ("withdrawal", "event")]
+    lines.append({"type": "onset", "start": 5, "label": "x"})
+    (tmp_path / "a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    assert read_annotations(tmp_path / "a.jsonl")[0].events == [Event(1, 2, "x")]
+
+
+def test_rttm_s_estimated_times_are_read(tmp_path):
+    (tmp_path / "a.rttm").write_text("NON-LEX a 1 1.0* 0.5* <NA> laugh Ana <NA>")
+    assert read_annotations(tmp_path / "a.rttm")[0].events == [Event(1, 1.5, "laugh", None, "Ana")]

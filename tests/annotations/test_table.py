@@ -1,7 +1,13 @@
-import pytest
+import json
+from pathlib import Path
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nonlex.annotations.document import TextFile
 from nonlex.annotations.events import Annotation, Event
-from nonlex.annotations.formats import read_annotations
+from nonlex.annotations.formats import annotation_bytes, read_annotations
 from nonlex.annotations.table import as_text
 from nonlex.errors import NonlexError
 
@@ -69,3 +75,53 @@ def test_formulas_become_text(cell):
 @pytest.mark.parametrize("cell", ["", "uh-huh", "'kay", "a=b"])
 def test_plain_text_is_left_alone(cell):
     assert as_text(cell) == cell
+
+
+@pytest.mark.parametrize("heading", ["clip", "Session ID", "wav_file", "FileID", "meeting", "uri"])
+def test_the_usual_headings_name_recordings(tmp_path, heading):
+    assert read(tmp_path, CLEAN.replace("recording", heading)) == EXPECTED
+    rows = [
+        {heading: a.recording, "start": e.start, "end": e.end, "label": e.label}
+        for a in EXPECTED
+        for e in a.events
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(rows))
+    assert read_annotations(tmp_path / "a.json") == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace("recording", "take"),
+        "trial,start,end,label\n1,1,2,uh\n2,5,6,uh",
+        "session,clip,start,end,label\na,1,1,2,uh\nb,1,5,6,uh",
+    ],
+)
+def test_another_column_that_could_be_the_recording_stops_the_reading(tmp_path, text):
+    with pytest.raises(NonlexError, match=r"'(take|trial|session)' .* could name recordings"):
+        read(tmp_path, text)
+
+
+def test_columns_that_describe_events_do_not(tmp_path):
+    text = (
+        ",start,end,label,Duration (s),note,f1,site,sure\n0,1,2,uh,1,a,5.5,x,y\n1,5,7,uh,2,b,6.1,x,"
+    )
+    assert read(tmp_path, text) == [Annotation("a", [Event(1, 2, "uh"), Event(5, 7, "uh")])]
+
+
+@given(st.text("ab ,1é€š’ʃəː中"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))  # noqa: RUF001
+def test_text_is_decoded_without_guessing_from_the_language(text, encoding):
+    text = text.encode(encoding, "ignore").decode(encoding)
+    assert TextFile.of(text.encode(encoding), Path("a")).text == text
+
+
+def test_parquet_is_shared_with_pandas(tmp_path):
+    import pandas as pd
+
+    results = [EXPECTED[0], Annotation("none", [], 9.0, provenance={"model": "m"})]
+    (path := tmp_path / "a.parquet").write_bytes(annotation_bytes(results, "parquet"))
+    assert read_annotations(path) == results
+    table = pd.read_parquet(path)
+    assert table.iloc[0, :4].tolist() == ["001", 0.5, 61.25, "café"]
+    table.rename(columns={"recording": "clip"}).to_parquet(path)
+    assert read_annotations(path) == EXPECTED[:1]

@@ -113,3 +113,27 @@ def test_no_predictions_are_all_misses(evaluate):
 def test_what_cannot_be_scored_is_refused(evaluate, reference, predicted, message):
     files = {"r.csv": HEADER + reference, "p.csv": HEADER + predicted}
     assert message in evaluate(*files, files=files, status=1)[1]
+
+
+@pytest.mark.parametrize("table", ["c/events.csv", "c/call.csv"])
+def test_a_corpus_folder_s_channels_are_scored_apart(evaluate, table):
+    text = "recording,start,end,label,channel\ncall,1,2,filler,{}\ncall,8,9,ignore,\n"
+    files = {"c/call.wav": "", table: text.format(0), "p.csv": text.format(1) + "call,8,9,filler,1"}
+    assert evaluate("c", "p.csv", files=files)[0] == {"filler": [0, 1, 1]}
+
+
+def test_recordings_under_another_heading_are_scored_apart(evaluate):
+    text = "clip,start,end,label\n{},1,2,filler\n{},5,6,filler\n"
+    files = {"r.csv": text.format("a", "b"), "p.csv": text.format("b", "a")}
+    assert evaluate(*files, files=files)[0] == {"filler": [0, 2, 2]}
+
+
+def test_a_folder_of_labels_may_mix_formats_but_not_have_two_for_one_recording(evaluate):
+    files = {
+        "r/a.txt": "1\t2\tfiller\n",
+        "r/b.csv": HEADER + "b,1,2,filler",
+        "r/README.txt": "Labelled in May.",
+        "p.csv": HEADER + "a,1,2,filler",
+    }
+    assert evaluate("r", "p.csv", files=files)[0] == {"filler": [1, 0, 1]}
+    assert "both have 'a'" in evaluate("r", "p.csv", files={"r/a.csv": files["p.csv"]}, status=1)[1]

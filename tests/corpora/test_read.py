@@ -1,4 +1,5 @@
 import csv
+import os
 import shutil
 import subprocess
 import sys
@@ -207,3 +208,41 @@ def test_the_annotator_s_elan_files_give_the_published_events(shared, tmp_path):
         rows = [row for row in csv.reader(file) if row[0] in names]
     assert (len(names), len(rows)) == (40, 32)
     assert found == {(name, float(start), float(end), label) for name, start, end, label in rows}
+
+
+@pytest.mark.parametrize("found", ["textgrid", "csv", "json", "vtt", "parquet"])
+@pytest.mark.parametrize("own", ["0.5\t1\tfiller\n", "0.5\t1\tfilled pause\n", ""])
+def test_a_detector_s_file_never_outranks_the_user_s(tmp_path, found, own):
+    audio(tmp_path / "a.wav")
+    (tmp_path / "a.txt").write_text(own)
+    annotate(tmp_path / "a", UH, found)
+    with pytest.raises(NonlexError, match="annotate one recording"):
+        read_corpus(tmp_path)
+
+
+def test_nor_does_a_detector_s_table(tmp_path):
+    audio(tmp_path / "a.wav")
+    annotate(tmp_path / "a", UH)
+    (tmp_path / "events.csv").write_text("recording,start,end,label,score\na,0,1,filler,0.9")
+    with pytest.raises(NonlexError, match=r"events\.csv and .*a\.TextGrid annotate one"):
+        read_corpus(tmp_path)
+
+
+def test_transcripts_may_lie_beside_the_labels(tmp_path):
+    audio(tmp_path / "a.wav")
+    annotate(tmp_path / "a", UH, "audacity")
+    (tmp_path / "a.json").write_text('{"segments": [{"start": 0, "end": 1, "text": "Hello."}]}')
+    annotate(tmp_path / "a", [Event(0, 1, "Hello there.")], "vtt")
+    (tmp_path / "a.tsv").write_text("start\tend\ttext\n0\t1000\tHello there, all of you.\n")
+    corpus = read_corpus(tmp_path)
+    assert list(corpus.recordings[0].events) == UH
+    assert corpus.notes == ("Left out, as a transcript or other text: a.json, a.tsv, a.vtt.",)
+
+
+def test_names_that_are_not_utf_8_stay_apart(tmp_path):
+    for name, events in ((b"caf\xe9", UH), (b"caf\xe8", [])):
+        audio(tmp_path / "a.wav")
+        (tmp_path / "a.wav").rename(tmp_path / os.fsdecode(name + b".wav"))
+        annotate(tmp_path / os.fsdecode(name), events)
+    found = [(r.name, list(r.events)) for r in read_corpus(tmp_path).recordings]
+    assert found == [("caf%E8", []), ("caf%E9", UH)]

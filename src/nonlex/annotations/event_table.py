@@ -280,7 +280,9 @@ def events_table(results: Sequence[Annotation]) -> "pa.Table":
 
     def array(values: list[Any], kind: type | None) -> pa.Array:
         # pa.array would import pandas, which takes longer than detecting in a short file.
-        valid = pa.py_buffer(np.packbits([v is not None for v in values] or [0], bitorder="little"))
+        valid = pa.py_buffer(
+            np.packbits([v is not None for v in values] or [False], bitorder="little")
+        )
         if kind:
             data = pa.py_buffer(np.array([value or 0 for value in values], kind))
             return pa.Array.from_buffers(pa.from_numpy_dtype(kind), len(values), [valid, data])

@@ -35,6 +35,7 @@ def read(path: Path) -> Document:
             place, shared = f"recording {index}", _cells(item)
             events = {f"{place}, event {n}": event for n, event in enumerate(item["events"], 1)}
             _declare(document, item, place)
+            shared.pop("duration_s", None)
         for place, event in events.items():
             if not isinstance(event, dict) or not event.get("label"):
                 document.reject(place, 'an event needs "start", "end" and "label". Add them.')

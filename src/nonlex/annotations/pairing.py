@@ -90,7 +90,8 @@ def pair_names(
     recordings: Mapping[Path, str], names: Collection[str], source: Path
 ) -> dict[Path, str]:
     """For each audio file with its name, the one of `names` under which `source` has it, if any."""
-    index, paired, owners = NameIndex(names), {}, {}
+    owners: dict[str, Path] = {}
+    index, paired = NameIndex(names), {}
     for audio, name in recordings.items():
         whole = Path(os.path.abspath(audio)).as_posix()  # noqa: PTH100
         alike = [name] if name in names else index.alike(whole) or index.alike(name)
@@ -144,7 +145,7 @@ def label_documents(
             if path.suffix.lower() not in LOOSE_SUFFIXES:
                 raise
             found[path] = error
-    kept = {
+    kept: dict[Path, Document | NonlexError] = {
         p: d for p, d in found.items() if isinstance(d, Document) and _holds_labels(d, labeller)
     }
     if not paired:

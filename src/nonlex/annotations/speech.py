@@ -26,6 +26,7 @@ from nonlex.annotations.tiers import foreign_tiers, label_of_tier, speaker_in_na
 from nonlex.annotations.transcript import (
     TRANSCRIPT_SUFFIXES,
     Transcript,
+    Word,
     read_transcript,
     sounds_spelt,
     words_in,
@@ -59,18 +60,20 @@ class Speech:
     def of(cls, transcript: Transcript) -> "Speech":
         parts = []
         for cue in transcript.cues:
-            timed = [w for w in cue.words if w.start is not None and w.end is not None]
-            if timed:
-                parts += [
-                    Entry(w.start or 0, w.end or 0, w.text, "", speaker=w.speaker or cue.speaker)
-                    for w in timed
-                    # A token with no speaker was added without evidence, and is none.
-                    if w.spoken or w.speaker
-                ]
-            rest = " ".join(w.text for w in cue.words if w.start is None or w.end is None)
-            if rest:
-                end = cue.start if timed else cue.end
-                parts.append(Entry(cue.start, end, rest, "", speaker=cue.speaker))
+            # Words with no times fill the gap between those that have some, or the whole cue.
+            untimed, time = [], cue.start
+            for word in [*cue.words, Word("", start=cue.end, end=cue.end)]:
+                if word.start is None or word.end is None:
+                    untimed.append(word.text)
+                    continue
+                if untimed:
+                    text, end = " ".join(untimed), max(time, word.start)
+                    parts.append(Entry(time, end, text, "", speaker=cue.speaker))
+                # A token with no speaker was added without evidence, and is none.
+                if word.spoken or word.speaker:
+                    speaker = word.speaker or cue.speaker
+                    parts.append(Entry(word.start, word.end, word.text, "", speaker=speaker))
+                untimed, time = [], word.end
         return cls(parts, transcript.language)
 
     @cached_property

@@ -46,6 +46,7 @@ class Subtitles(Transcript):
     def __init__(self, kind: str, file: TextFile | None = None) -> None:
         self.kind, self.cues, self._file = kind, [], file or TextFile("")
         self._head, self._tail = "WEBVTT\n\n" * (kind == "vtt" and not file), ""
+        self._cues_read = 0
         if kind == "ass":
             import pysubs2
 
@@ -118,6 +119,7 @@ class Subtitles(Transcript):
                 block = _Block(before, "\n".join(lines[first:at]), lines[at], times, row + at)
                 self.cues.append(Cue(*times, "\n".join(lines[at + 1 : last]), data=block))
                 before = ""
+        self._cues_read = len(self.cues)
         self._head, self._tail = (self._head, before) if self.cues else (before, "")
 
     def _read_script(self, found: Document) -> None:
@@ -157,7 +159,7 @@ class Subtitles(Transcript):
     def _blocks_text(self) -> str:
         names = [cue.data.name.strip() for cue in self.cues if cue.data]
         numbered = self.kind == "srt" or (names and all(map(str.isdecimal, names)))
-        renumber = numbered and len(names) < len(self.cues)
+        renumber = numbered and not len(names) == len(self.cues) == self._cues_read
         voices = self.kind == "vtt" and not any(_PREFIX.match(cue.text) for cue in self.cues)
         blocks = []
         for number, cue in enumerate(self.cues, 1):

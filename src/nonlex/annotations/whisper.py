@@ -94,7 +94,7 @@ class Segments(Transcript):
             return
         self._updated = True
         old_text = [cue.text for cue in self.cues if cue.data]
-        model = next((cue.data for cue in self.cues if cue.data), {})
+        model: Record = next((cue.data for cue in self.cues if cue.data), {})
         timed = (w.data for cue in self.cues for w in cue.words if isinstance(w.data, dict))
         model_word = next((word for word in timed if "start" in word), None)
         ids = [cue.data["id"] for cue in self.cues if cue.data and type(cue.data.get("id")) is int]
@@ -102,14 +102,16 @@ class Segments(Transcript):
         for cue in self.cues:
             if cue.data is None:
                 cue.text = " " * str(model.get("text", "")).startswith(" ")
-                cue.data = _like(model, text="", id=next_id, speaker=cue.speaker)
-                _set_times(cue.data, cue.start, cue.end, self._cpp)
+                record = cue.data = _like(model, text="", id=next_id, speaker=cue.speaker)
+                _set_times(record, cue.start, cue.end, self._cpp)
                 next_id += 1
-            cue.data["text"] = cue.with_tokens()
+            else:
+                record = cue.data
+            record["text"] = cue.with_tokens()
             words = self._word_records(cue, model_word)
             all_words += words
-            if cue.tokens and model_word and isinstance(cue.data.get("words"), list):
-                cue.data["words"] = words
+            if cue.tokens and model_word and isinstance(record.get("words"), list):
+                record["words"] = words
         self._segments[:] = [cue.data for cue in self.cues]
         if not any(cue.tokens for cue in self.cues):
             return

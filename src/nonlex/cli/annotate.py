@@ -90,10 +90,10 @@ def run(args: argparse.Namespace) -> int:
     tasks = _tasks(args, names)
     inputs = Inputs([*names, *input_files(args), *(file for _, own in tasks for file in own)])
     targets = Counter(path for _, own in tasks for paths in own.values() for path in paths if path)
-    for path, uses in targets.items():
+    for target, uses in targets.items():
         if uses > 1:
-            raise NonlexError(f"{uses} files would be saved as {path}. Leave out --format.")
-        check_writable(path, replace=args.force, inputs=inputs, loss=foreign_content)
+            raise NonlexError(f"{uses} files would be saved as {target}. Leave out --format.")
+        check_writable(target, replace=args.force, inputs=inputs, loss=foreign_content)
     speech = read_speech(args.speakers, names, args.tiers) if args.speakers else {}
 
     def opened(file: Path, paths: list[Path | None]) -> Annotating:

@@ -101,7 +101,8 @@ class Draft:
                 f"{path} was checked on one sound track, and a corpus cannot choose a track. "
                 "Save that track as an audio file, name it under 'audio', and delete 'track'."
             )
-        document, decided = as_reference(document), defaultdict(dict[int | None, str])
+        document = as_reference(document)
+        decided: dict[str | None, dict[int | None, str]] = defaultdict(dict)
         for row in document.checked or ():
             if row.status != PENDING:
                 decided[row.recording].setdefault(row.channel, row.place)

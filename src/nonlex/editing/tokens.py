@@ -42,7 +42,7 @@ _TOUCH_S = 0.02
 # Chosen on the AMI excerpts' `train` part. A frame is speech if it is within this range of the
 # cue's loud frames, and this share of the way up from its quiet ones.
 _RANGE_DB, _SHARE_OF_RANGE = 35.0, 0.4
-# The time that a word takes grows with its letters, and by two letters for itself and each syllable.
+# A word takes the time of its letters, and of two more for itself and for each syllable.
 _WORD_LETTERS = _SYLLABLE_LETTERS = 2
 _LETTER_S = 0.05
 _SYLLABLE = re.compile("[aeiouy]+")
@@ -108,7 +108,7 @@ class _SpeechClock:
         return float(np.interp(time_s, *self._curve))
 
     def time_s(self, speech_s: float) -> float:
-        return float(np.interp(speech_s, *reversed(self._curve)))
+        return float(np.interp(speech_s, self._curve[1], self._curve[0]))
 
 
 class _Line:
@@ -121,7 +121,8 @@ class _Line:
     @cached_property
     def estimates(self) -> dict[int, tuple[float, float]]:
         """For each word with no times, its start and end on the speech clock."""
-        words, estimates, run, start = self.cue.words, {}, [], self.cue.start
+        estimates: dict[int, tuple[float, float]] = {}
+        words, run, start = self.cue.words, [], self.cue.start
         for index, word in enumerate([*words, Word("", start=self.cue.end, end=self.cue.end)]):
             if word.start is None or word.end is None:
                 run.append(index)
@@ -242,12 +243,13 @@ def add_tokens(
             placed.append((event, line))
     for event, line in placed:
         text, score = spellings[event.label], 1.0 if event.score is None else round(event.score, 3)
-        token = Word(text, (0, 0), event.start, event.end, event.speaker, float(score))
+        speaker = event.speaker if speakers else None
+        token = Word(text, (0, 0), event.start, event.end, speaker, float(score))
         if line:
             index = max([line.place(event), *(index for index, _ in line.cue.tokens[-1:])])
             line.cue.tokens.append((index, token))
         else:
-            transcript.add(Cue(event.start, event.end, "", [], event.speaker, tokens=[(0, token)]))
+            transcript.add(Cue(event.start, event.end, "", [], speaker, tokens=[(0, token)]))
     return [event for event, _ in placed]
 
 
