@@ -10,6 +10,7 @@ import sys
 from contextlib import closing
 from dataclasses import replace
 from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
 
 import av
 import numpy as np
@@ -17,6 +18,8 @@ import pytest
 import soundfile
 
 from nonlex.annotations.events import Annotation, Event
+from nonlex.errors import collected_notes
+from nonlex.pages.retraining import Retraining
 from nonlex.pages.review import open_review
 from nonlex.pages.server import listen, serving
 
@@ -57,6 +60,24 @@ def write_video(path, codec, samples):
 def saved(folder, columns=("start", "end", "label", "status")):
     with (folder / "checked.csv").open(encoding="utf-8", newline="") as file:
         return [" ".join(row[name] for name in columns) for row in csv.DictReader(file)]
+
+
+def fetched(address):
+    with build_opener(ProxyHandler({})).open(address) as response:
+        return json.load(response)
+
+
+def overview(address):
+    while not (levels := fetched(f"{address}levels?recording=0"))["done"]:
+        pass
+    return levels
+
+
+def loud_s(address, start, end):
+    """The times of a clip's first and last loud sample."""
+    clip = fetched(f"{address}clip?recording=0&start={start}&end={end}")
+    samples = np.frombuffer(base64.b64decode(clip["samples"]), "<i2")
+    return start + np.flatnonzero(samples > 10_000)[[0, -1]] / 16000
 
 
 @pytest.fixture
@@ -123,15 +144,24 @@ def test_only_the_page_itself_is_answered(tmp_path):
         assert ask(f"{root}change", keep, Origin=own)[0] == 200
         assert saved(tmp_path) == ["2.000 2.500 filler kept"]
 
-        clip = json.loads(ask(f"{root}clip?recording=0&start=6&end=9")[1])
-        samples = np.frombuffer(base64.b64decode(clip["samples"]), "<i2")
-        loud_s = np.flatnonzero(samples > 10_000)[[0, -1]] / 16000
-        assert loud_s == pytest.approx([1, 1.5], abs=0.005)
-        levels = {"done": False}
-        while not levels["done"]:
-            levels = json.loads(ask(f"{root}levels?recording=0")[1])
+        assert loud_s(address, 6, 9) == pytest.approx([7, 7.5], abs=0.005)
+        levels = overview(address)
         loud = np.flatnonzero(np.array(levels["values"]) > 0.1)
         assert set((30 * loud // levels["steps"]).tolist()) == {2, 7, 12, 17, 22}
+
+
+def test_clips_of_a_damaged_mp3_are_in_place_once_it_has_been_read(tmp_path):
+    talk = tmp_path / "talk.mp3"
+    constant = {"bitrate_mode": "CONSTANT", "compression_level": 0.8}
+    soundfile.write(talk, write_talk(tmp_path, "filler"), 16000, **constant)
+    content = talk.read_bytes()
+    hole = slice(len(content) * 40 // 300, len(content) * 44 // 300)
+    talk.write_bytes(content[: hole.start] + bytes(hole.stop - hole.start) + content[hole.stop :])
+    with collected_notes():
+        review = open_review(tmp_path / "checked.csv", [talk], lambda _: [])
+    with listen() as listener, serving(review, listener) as (address, _):
+        assert overview(address)["stale"]
+        assert loud_s(address, 21, 24) == pytest.approx([22, 22.5], abs=0.05)
 
 
 def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_kill(
@@ -153,6 +183,9 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_kill(
 
     tab.wait(DRAWN)
     assert heard_s("e") == pytest.approx(0.5, abs=0.001)
+    # The preview has a second on each side of the splice, and less than the whole event between.
+    assert 1.9 < heard_s("c") < 2.45
+    assert "The cut takes out 0." in tab.text("#message")
     assert heard_s("k") == pytest.approx(1.5, abs=0.001)
     assert tab.text("#label") == markup
     # Keys that come faster than the disk each meet their own event.
@@ -207,15 +240,15 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_kill(
 def test_a_review_of_videos_by_mouse_in_a_narrow_window(visit, tmp_path, markup, monkeypatch):
     from selenium.webdriver import ActionChains
 
-    def rescore(checked, pending, **_):
-        assert checked == review.path
+    def scored(training, pending):
+        training._verdicts = [markup]
         scores = {2: 0.2, 7: 0.3, 12: 0.99}
         return [
             replace(own, events=[replace(e, score=scores[e.start]) for e in own.events])
             for own in pending
-        ], [markup]
+        ]
 
-    monkeypatch.setattr("nonlex.training.train.rescore", rescore)
+    monkeypatch.setattr(Retraining, "_scored", scored)
     samples = write_talk(tmp_path, "filler")
     # Browsers play the first codec, and not the second.
     paths = [tmp_path / "a.mp4", tmp_path / "b <b>.mkv"]

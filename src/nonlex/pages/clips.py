@@ -12,12 +12,11 @@ from typing import Any
 
 import av
 import numpy as np
-from av.container import InputContainer
 from PIL import Image
 
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
-from nonlex.audio.ffmpeg import open_container
+from nonlex.editing.streams import opened, pictures
 from nonlex.errors import NonlexError, collected_notes
 from nonlex.features.grid import HOP, as_rows
 from nonlex.features.spectra import POWER_FLOOR, power, windows
@@ -127,26 +126,21 @@ class Levels:
             return self._values, True
 
 
-def _video(container: InputContainer) -> av.VideoStream | None:
-    cover = av.stream.Disposition.attached_pic
-    return next((each for each in container.streams.video if not each.disposition & cover), None)
-
-
 def has_video(path: Path) -> bool:
     """Whether the file has a moving picture, which cover art is not."""
-    with suppress(av.FFmpegError), path.open("rb") as file, open_container(file) as container:
-        return _video(container) is not None
+    with suppress(NonlexError), opened(path) as container:
+        return bool(pictures(container))
     return False
 
 
 def still(path: Path, time_s: float) -> bytes:
     """The video's picture at this time, upright, as a small JPEG file."""
     shown = None
-    with suppress(av.FFmpegError), path.open("rb") as file, open_container(file) as container:
-        if stream := _video(container):
+    with suppress(av.FFmpegError), opened(path) as container:
+        if streams := pictures(container):
             time_s += max(0, container.start_time or 0) / av.time_base
             container.seek(int(time_s * av.time_base))
-            for frame in container.decode(stream):
+            for frame in container.decode(streams[0]):
                 if shown and (frame.time or 0) > time_s:
                     break
                 shown = frame

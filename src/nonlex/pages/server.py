@@ -7,10 +7,9 @@ sent to other local servers. Requests name recordings by number, so no other fil
 import base64
 import secrets
 import socket
-import tempfile
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -33,12 +32,13 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import Message, Receive, Scope, Send
 
-from nonlex.annotations.events import Annotation, Event
+from nonlex.annotations.events import Event
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
 from nonlex.errors import NonlexError
 from nonlex.pages import clips
 from nonlex.pages.page import render
+from nonlex.pages.retraining import Retraining
 from nonlex.pages.review import Recording, Review
 from nonlex.wording import readable
 
@@ -57,49 +57,6 @@ _HEADERS = {
 }
 
 
-class _Training:
-    """Retraining in the background. `state` is what the page shows of it."""
-
-    def __init__(self, review: Review, cache: Path) -> None:
-        self.state: dict[str, Any] = {"rescored": 0}
-        self._review, self._cache = review, cache
-        self._busy = threading.Lock()
-
-    def start(self) -> None:
-        if self._busy.acquire(blocking=False):
-            self._progress("Starting", 0, 0)
-            threading.Thread(target=self._run, daemon=True).start()
-
-    def _progress(self, step: str, done: float, total: float) -> None:
-        share = round(done / total, 2) if total else None
-        self.state = self.state | {
-            "running": True,
-            "share": share,
-            "lines": [f"{step}. You can go on checking."],
-        }
-
-    def _run(self) -> None:
-        lines, rescored = ["Training failed. The terminal shows why."], self.state["rescored"]
-
-        def scorer(pending: list[Annotation]) -> Sequence[Annotation]:
-            from nonlex.training.train import rescore
-
-            scored, verdicts = rescore(
-                self._review.path, pending, cache=self._cache, progress=self._progress
-            )
-            lines[:] = verdicts
-            return scored
-
-        try:
-            self._review.rescore(scorer)
-            rescored += 1
-        except NonlexError as error:
-            lines = str(error).splitlines()
-        finally:
-            self.state = {"rescored": rescored, "lines": [readable(line) for line in lines]}
-            self._busy.release()
-
-
 def _pcm(samples: Floats) -> str:
     scaled = 32767 * clips.gain(samples) * samples
     return base64.b64encode(scaled.astype("<i2").tobytes()).decode()
@@ -111,11 +68,11 @@ class App:
     The ticket is for starting a browser, whose command line other users of the computer can read.
     """
 
-    def __init__(self, review: Review, cache: Path) -> None:
+    def __init__(self, review: Review, training: Retraining) -> None:
         self.token = secrets.token_urlsafe(24)
         self.ticket: str | None = secrets.token_urlsafe(24)
         self._review = review
-        self._training = _Training(review, cache)
+        self._training = training
         self._unseekable: set[Path] = set()
         self._has_video = lru_cache(maxsize=None)(clips.has_video)
         self._levels_of = lru_cache(maxsize=8)(
@@ -282,8 +239,8 @@ def listen(port: int = 0) -> socket.socket:
 @contextmanager
 def serving(review: Review, listener: socket.socket) -> Iterator[tuple[str, str]]:
     """Serve the review while the block runs. Gives its address, and one that works only once."""
-    with tempfile.TemporaryDirectory(prefix="nonlex-", ignore_cleanup_errors=True) as cache:
-        app = App(review, Path(cache))
+    with closing(Retraining(review)) as training:
+        app = App(review, training)
         options: dict[str, Any] = {"log_level": "error", "lifespan": "off", "ws": "none"}
         server = uvicorn.Server(uvicorn.Config(app, timeout_graceful_shutdown=2, **options))
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)

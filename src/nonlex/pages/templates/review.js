@@ -11,6 +11,7 @@ const MOST_CLIPS = 10;
 const LISTED = 13;
 const POLL_MS = 1000;
 const SLOW_MS = 300;
+const BLOCKED = "Press Space or Play to start listening.";
 const WORDS = { pending: "to check", kept: "kept", rejected: "rejected" };
 const MARKS = { pending: "○", kept: "✓", rejected: "✕" };
 
@@ -166,13 +167,14 @@ function wav(samples) {
 function sound(samples, timeAt, withPicture) {
   const length = samples.length / RATE_HZ;
   if (!length) return;
+  if ($("message").textContent === BLOCKED) say("");
   const video = $("video");
   play(wav(samples), {
     length,
     moved: (share) => moveCursor(timeAt(share * length)),
     stopped: () => video.pause(),
     failed: (error) => {
-      if (error.name === "NotAllowedError") say("Press Space or Play to start listening.", true);
+      if (error.name === "NotAllowedError") say(BLOCKED, true);
       else warn("sound", `This browser cannot play the sound: ${error.message}`);
     },
   });
@@ -626,7 +628,6 @@ function placeCursor(time) {
 const ACTIONS = {
   ...ON_EVENT,
   play(row) {
-    if ($("message").textContent.startsWith("Press Space")) say("");
     if (playing) stop();
     else if (row) hearEvent(row);
     else hear(position < view.end - CONTEXT_S ? position : view.start, view.end);
