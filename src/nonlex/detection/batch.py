@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future,
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -35,7 +36,7 @@ OpenSink = Callable[[str, int | None], AbstractContextManager[ScoreSink | None]]
 _Group = list[tuple[Path, str]]
 # Each file in flight holds decoded audio, so more would break the limit on memory.
 _MOST_THREADS = 4
-_GROUP_FILES, _GROUP_BYTES = 32, 4_000_000
+_GROUP_FILES, _GROUP_BYTES, _CLIP_S = 32, 4_000_000, 10
 # Less audio than this is done before processes would have started.
 _PROCESS_BYTES = 64_000_000
 
@@ -130,7 +131,10 @@ class Batch:
         results = (self._in_processes if processes else self._in_threads)(groups, workers)
         yield from self._as_one_scene(list(results)) if self.together else results
 
-    def _annotations(self, path: Path, name: str, stop: threading.Event) -> list[Annotation]:
+    def _annotations(
+        self, file: Result, mix: Iterator[Floats], stop: threading.Event
+    ) -> list[Annotation]:
+        path, name = file.path, file.name
         channels: Sequence[int | None] = [None]
         if self.each_channel and not self.together:
             channels = range(decode.probe(path, track=self.track).channels)
@@ -138,7 +142,7 @@ class Batch:
         samples: Counter[int | None] = Counter()
 
         def blocks(channel: int | None) -> Iterator[Floats]:
-            for block in decode.blocks(path, channel, track=self.track):
+            for block in mix if channel is None else decode.blocks(path, channel, track=self.track):
                 if stop.is_set():
                     raise CancelledError
                 yield block
@@ -157,20 +161,41 @@ class Batch:
         ]
 
     def _results(self, group: _Group, stop: threading.Event) -> list[Result]:
-        results = []
+        results: list[Result] = []
+        clips: dict[int, Floats] = {}
         for path, name in group:
             if stop.is_set():
                 break
             with errors.collected_notes() as notes:
+                result = Result(path, name, notes=notes)
                 try:
-                    result = Result(path, name, self._annotations(path, name, stop), notes=notes)
+                    clip, mix = self._begun(path)
+                    if clip is None:
+                        result = replace(result, annotations=self._annotations(result, mix, stop))
+                    else:
+                        clips[len(results)] = clip
                 except NonlexError as error:
                     result = Result(path, name, error=str(error))
                 # Whatever one file provokes in a decoder must not end a run over thousands.
                 except Exception as error:
                     result = Result(path, name, error=f"{path}: detection failed with {error!r}.")
             results.append(result)
+        found = self.detector.detect_many(list(clips.values())) if clips else []
+        for (i, clip), events in zip(clips.items(), found, strict=True):
+            result, duration_s = results[i], len(clip) / RATE_HZ
+            whole = Annotation(result.name, events, duration_s, result.path)
+            results[i] = replace(result, annotations=[replace(whole, labels=self.detector.labels)])
+            if self.advance:
+                self.advance(duration_s)
         return results
+
+    def _begun(self, path: Path) -> tuple[Floats | None, Iterator[Floats]]:
+        """A file's samples if it is short enough to be computed with others; else its blocks."""
+        blocks = decode.blocks(path, track=self.track)
+        if self.each_channel or self.open_sink:
+            return None, blocks
+        first = next(blocks, np.empty(0, np.float32))
+        return first if len(first) < _CLIP_S * RATE_HZ else None, chain([first], blocks)
 
     def _without_leaks(self, paths: list[Path], found: list[list[Event]]) -> list[list[Event]]:
         if len(found) < 2:
