@@ -20,7 +20,7 @@ demo:
   recordings: 54
   duration_s: 7.0
   speakers: 18
-  faint_share: 0.1 # of the events, which are then hardly louder than the noise
+  faint_share: 0.2 # of the events, which are wholly or partly as faint as the noise
 svc:
   source: # a local archive or folder, or another address
 ami:
@@ -67,12 +67,12 @@ svm:
   c: [1, 5]
   epsilon: [0.005, 0.05, 0.1, 0.5] # the solver's stopping tolerance
   gamma: [0.005, 0.05]
-  solver: sklearn # or dlib
+  solver: smo # libsvm's method in one run for all epsilons; or sklearn, or dlib
   labelling: event # or segment: a confirmation makes its whole speech segment positive
   select_by: cv_auc # or cv_accuracy
   pca_variance: 0.95
   test_share: 0.3 # of the confirmations
-  max_frames: 4000 # training frames; the kernel takes 8 bytes times the square of this
+  max_frames: 4000 # training frames; the kernel takes up to 8 bytes times the square of this
   max_folds: 20 # speakers beyond this share folds; 0 always leaves out one speaker
 
 # The families that are fitted on train for the `detectors` table. `encoder` may be added, which

@@ -10,6 +10,7 @@ rule extract:
         code=plan.code("extract"),
     log:
         LOGS / "extract/{track}/{shard}.log",
+    priority: 9
     threads: 1
     resources:
         mem_mb=plan.scaled(1200),

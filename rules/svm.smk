@@ -29,6 +29,7 @@ rule svm_search:
         code=plan.code("svm_search"),
     log:
         LOGS / "svm_search/{features}/{test_set}/{gamma}.log",
+    priority: 3
     threads: 1
     resources:
         mem_mb=plan.scaled(800 + 8e-6 * config["svm"]["max_frames"] ** 2, 25),

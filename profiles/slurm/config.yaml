@@ -8,5 +8,5 @@ show-failed-logs: true
 # Short jobs share one allocation.
 groups: [gmm_truth=prepare, gmm_matrix=prepare, gmm_metrics=metrics, fusion=metrics, svm_test=svm_test]
 group-components: [prepare=4, metrics=4, svm_test=4]
-# A group's jobs run on at most this many cores at once.
+# A group runs its jobs on at most this many cores at once.
 cores: 4

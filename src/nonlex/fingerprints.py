@@ -40,17 +40,22 @@ def _statements(node: ast.AST) -> Iterator[ast.AST]:
 
 @cache
 def _parsed(path: Path) -> tuple[str, frozenset[Path]]:
-    """A file's digest without comments, docstrings and layout, and the nonlex files it imports."""
+    """A file's digest without comments, docstrings and layout, and the nonlex files it imports.
+
+    The ONNX graphs in a package count as its code.
+    """
     tree = ast.parse(path.read_bytes())
     modules = set()
     for node in _statements(tree):
         if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("nonlex"):
-            names = ["__init__", *(alias.name for alias in node.names)]
-            modules |= {str(node.module), *(f"{node.module}.{name}" for name in names)}
+            named = [str(node.module), *(f"{node.module}.{alias.name}" for alias in node.names)]
+            modules |= {*named, *(f"{name}.__init__" for name in named)}
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
             node.body = node.body[1:] if ast.get_docstring(node, clean=False) else node.body
     modules.discard("nonlex.__init__")
-    return of_value(ast.dump(tree)), frozenset(p for p in map(module_path, modules) if p.is_file())
+    graphs = sorted(path.parent.glob("*.onnx")) if path.stem == "__init__" else []
+    digest = of_value([ast.dump(tree), *map(of_file, graphs)])
+    return digest, frozenset(filter(Path.is_file, map(module_path, modules)))
 
 
 @cache

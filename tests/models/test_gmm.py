@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.mixture import GaussianMixture
 
+from nonlex.models import kernels
 from nonlex.models.gmm import fit_gmm, initial, refined
 
 RNG = np.random.default_rng(0)
@@ -46,3 +47,14 @@ def test_repeated_frames_and_constant_columns_meet_the_variance_floor():
     gmm = fit_gmm(lambda: [frames], 100, 8, seed=0)
     assert gmm.variances[:, 0].min() == pytest.approx(0.01 * 0.25)
     assert np.isfinite(gmm.log_likelihood(frames + 100)).all()
+
+
+def test_each_stored_kernel_is_its_source():
+    from onnx import load, parser
+
+    sources = list(kernels.FOLDER.glob("*.onnxtxt"))
+    assert len(sources) == len(list(kernels.FOLDER.glob("*.onnx"))) > 0
+    for source in sources:
+        assert (
+            parser.parse_model(source.read_text()).graph == load(source.with_suffix(".onnx")).graph
+        )

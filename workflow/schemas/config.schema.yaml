@@ -111,7 +111,7 @@ properties:
       c: { <<: *grid, items: *positive }
       epsilon: { <<: *grid, items: { <<: *positive, maximum: 1 } }
       gamma: { <<: *grid, items: *positive }
-      solver: { enum: [sklearn, dlib] }
+      solver: { enum: [smo, sklearn, dlib] }
       labelling: { enum: [event, segment] }
       select_by: { enum: [cv_auc, cv_accuracy] }
       pca_variance: *share

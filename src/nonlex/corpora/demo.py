@@ -34,7 +34,7 @@ def generate(
     """Write a corpus in which the voices take turns, and every third voice is `dev`.
 
     Each recording depends only on the seed, its voice and its number. A voice with three
-    recordings has every class. `faint_share` of the events are hardly louder than the noise.
+    recordings has every class. `faint_share` of the events are as faint as the noise.
     """
     if min(recordings, speakers) < 1 or not duration_s >= MIN_DURATION_S:
         raise NonlexError(
@@ -133,12 +133,11 @@ def _utterances(rng: Random, take: int) -> Iterator[Utterance]:
 
 
 def _faded(utterances: Iterator[Utterance], share: float, rng: Random) -> Iterator[Utterance]:
-    """The utterances, with this share of their events far from the microphone."""
+    """The utterances, with this share of their events faint: throughout, or in their first half."""
     for utterance in utterances:
-        gain = 10 ** (rng.uniform(*_FAINT_DB) / 20) if rng.random() < share else 1
-        yield [
-            (label, [p._replace(voicing=gain * p.voicing, noise=gain * p.noise) for p in run])
-            if label
-            else (label, run)
-            for label, run in utterance
-        ]
+        for label, run in utterance:
+            if label and rng.random() < share:
+                gain = 10 ** (rng.uniform(*_FAINT_DB) / 20)
+                for i, phone in enumerate(run[: len(run) // rng.choice((1, 2)) or 1]):
+                    run[i] = phone._replace(voicing=gain * phone.voicing, noise=gain * phone.noise)
+        yield utterance

@@ -4,7 +4,7 @@ A frame's log density under every component is one matrix product with [x, x^2, 
 the statistics that EM needs.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from nonlex.arrays import Array, Floats
 from nonlex.features.sampling import rows_at
+from nonlex.models import kernels
 
 # Gives the (frames, dimensions) pieces of the training data, anew on each call.
 Blocks = Callable[[], Iterable[Floats]]
@@ -33,14 +34,13 @@ def _powers(frames: Floats, centre: Floats) -> Iterator[Floats]:
         yield powers
 
 
-def _e_step(coefficients: Floats, powers: Floats) -> tuple[Floats, Floats]:
-    """The (components, frames) densities divided by exp(peak), and each frame's peak."""
-    density = coefficients @ powers
-    peak = density.max(axis=0)
-    # Smaller values would become subnormal numbers, which slow the processor down.
-    np.maximum(density, peak - 50, out=density)
-    density -= peak
-    return np.exp(density, out=density), peak
+def _log_likelihoods(frames: Floats, centre: Floats, mixtures: Sequence[Floats]) -> Floats:
+    """(frames, mixtures), from each mixture's coefficients around `centre`."""
+    found = np.empty((len(frames), len(mixtures)), np.float32)
+    for number, powers in enumerate(_powers(frames, centre)):
+        for own, coefficients in zip(found.T, mixtures, strict=True):
+            own[number * BLOCK :][:BLOCK] = kernels.run("log_likelihood", powers, coefficients)
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +60,12 @@ class Gmm:
         means, precision = self.means - centre, 1 / self.variances
         spread = (means**2 * precision + np.log(2 * np.pi * self.variances)).sum(axis=1)
         constant = np.log(self.weights) - spread / 2
-        return np.hstack([means * precision, -precision / 2, constant[:, None]], dtype=np.float32)
-
-    @cached_property
-    def _expansion(self) -> tuple[Floats, Floats]:
-        return self.centre, self.coefficients(self.centre)
+        columns = np.hstack([means * precision, -precision / 2, constant[:, None]])
+        return np.ascontiguousarray(columns.T, np.float32)
 
     def log_likelihood(self, frames: Floats) -> Floats:
-        centre, coefficients = self._expansion
-        steps = (_e_step(coefficients, powers) for powers in _powers(frames, centre))
-        pieces = [peak + np.log(density.sum(axis=0)) for density, peak in steps]
-        return np.concatenate([np.empty(0, np.float32), *pieces])
+        centre = self.centre
+        return _log_likelihoods(frames, centre, [self.coefficients(centre)])[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,12 +75,18 @@ class GmmPair:
     target: Gmm
     other: Gmm
 
+    @cached_property
+    def _expansion(self) -> tuple[Floats, list[Floats]]:
+        centre = self.other.centre
+        return centre, [gmm.coefficients(centre) for gmm in (self.target, self.other)]
+
     def log_likelihoods(self, frames: Floats) -> Floats:
         """(frames, 2): under the target's mixture, and under the other."""
-        return np.stack([gmm.log_likelihood(frames) for gmm in (self.target, self.other)], axis=1)
+        return _log_likelihoods(frames, *self._expansion)
 
     def score(self, frames: Floats) -> Floats:
-        return self.target.log_likelihood(frames) - self.other.log_likelihood(frames)
+        both = self.log_likelihoods(frames)
+        return both[:, 0] - both[:, 1]
 
 
 def initial(frames: Floats, components: int, rng: np.random.Generator) -> Gmm:
@@ -125,14 +126,9 @@ def refined(
     held = list(expanded()) if n_frames * len(centre) <= _HELD_VALUES else None
     for _ in range(iterations):
         coefficients = gmm.coefficients(centre)
-        totals = np.zeros(coefficients.shape[::-1])
+        totals = np.zeros(coefficients.shape)
         for powers in held or expanded():
-            density, _ = _e_step(coefficients, powers)
-            shares = 1 / density.sum(axis=0)
-            if len(powers) < len(density):
-                totals += (powers * shares) @ density.T
-            else:
-                totals += powers @ np.multiply(density, shares, out=density).T
+            totals += kernels.run("em_totals", powers, coefficients)
         gmm = _m_step(totals.T, centre, variance_floor)
     return gmm
 

@@ -1,6 +1,6 @@
-"""RBF support vector machines (Brandt et al., 3.3), fitted by either solver, scored as arrays."""
+"""RBF support vector machines (Brandt et al., 3.3), fitted by one of three solvers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,11 +9,15 @@ import numpy as np
 from nonlex.arrays import Array, Floats
 from nonlex.errors import NonlexError
 from nonlex.features.sampling import draw_balanced
+from nonlex.models import kernels
 from nonlex.models.linear import scaling
 
 # C, and epsilon: the solver's stopping tolerance.
 Point = tuple[float, float]
-_KERNEL_BLOCK = 1 << 18
+_KERNEL_BLOCK = 1 << 17
+_MOST_STEPS = 10_000_000
+# The kernel is computed in float32, so a smaller tolerance could never be met.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +49,13 @@ def fit_projection(frames: Floats, variance: float | None) -> Projection:
 def _exponents(vectors: Floats, gamma: float) -> Floats:
     """The matrix that takes [x, |x|^2, 1] to -gamma |x - v|^2 for every vector v."""
     rows = [2 * vectors.T, -np.ones(len(vectors)), -np.square(vectors).sum(axis=1)]
-    return np.vstack(rows, dtype=np.float32) * np.float32(gamma)
+    return np.ascontiguousarray(np.vstack(rows) * gamma, np.float32)
 
 
 def _kernel(points: Floats, exponents: Floats) -> Floats:
-    columns = [points, np.square(points).sum(axis=1), np.ones(len(points), points.dtype)]
-    kernel = np.column_stack(columns) @ exponents
-    # Smaller values would become subnormal numbers, which slow the processor down. NumPy compares
-    # with a row twice as fast as with one number.
-    np.maximum(kernel, np.full(kernel.shape[1], -50, kernel.dtype), out=kernel)
-    return np.exp(kernel, out=kernel)
+    terms = np.ones((points.shape[1] + 2, len(points)), np.float32)
+    terms[:-2], terms[-2] = points.T, np.einsum("ij,ij->i", points, points)
+    return kernels.run("rbf", terms, exponents)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,62 @@ class Svm:
         return replace(self, vectors=self.vectors[used], weights=weights, bias=bias)
 
 
+def _smo(
+    distances: Floats, signs: Array, c: float, tolerances: Sequence[float]
+) -> Iterator[tuple[Floats, float]]:
+    """The weights and the bias at each of the falling `tolerances`. `distances` is 1 - kernel.
+
+    This is libsvm's method: sequential minimal optimisation with second-order working sets (Fan,
+    Chen and Lin, 2005). A tolerance only says when to stop, so one run passes through them all.
+    """
+    weights = [0.0] * len(signs)
+    lowest, highest = (np.where(signs == side, side * c, 0).tolist() for side in (-1, 1))
+    # Each point's error, among those whose weight can rise and among those whose weight can fall.
+    errors = np.where([signs > 0, signs < 0], signs, [[-np.inf], [np.inf]])
+    errors = errors.astype(np.float32 if min(tolerances) >= 1e-3 else np.float64)
+    (rising, falling), (gains, scratch) = errors, np.empty_like(errors)
+    for least in (max(tolerance, _ROUNDING) for tolerance in tolerances):
+        for _ in range(_MOST_STEPS):
+            i = rising.argmax()
+            np.subtract(top := rising[i], falling, out=gains)
+            j = np.divide(gains, np.sqrt(row := distances[i], out=scratch), out=scratch).argmax()
+            if (gain := gains.item(j)) < least and gains.max() < least:
+                break
+            room_i, room_j = highest[i] - weights[i], weights[j] - lowest[j]
+            step = min(gain / (2 * row.item(j)), room_i, room_j)
+            weights[i] = weights[i] + step if step < room_i else highest[i]
+            weights[j] = weights[j] - step if step < room_j else lowest[j]
+            falling[i], rising[j] = top, falling[j]
+            if step == room_i:
+                rising[i] = -np.inf
+            if step == room_j:
+                falling[j] = np.inf
+            np.multiply(np.subtract(row, distances[j], out=scratch), step, out=scratch)
+            rising += scratch
+            falling += scratch
+        free = rising[rising == falling]
+        yield np.array(weights), float(free.mean() if len(free) else (top + falling.min()) / 2)
+
+
+def _solve_smo(
+    points: Floats, signs: Array, gamma: float, grid: Sequence[Point]
+) -> tuple[Floats, Floats]:
+    distances = np.empty((len(points), len(points)), np.float32)
+    exponents, least = _exponents(points, gamma), np.full(len(points), _ROUNDING / 10, np.float32)
+    for start in range(0, len(points), 64):
+        block = _kernel(points[start : start + 64], exponents)
+        np.maximum(1 - block, least, out=distances[start : start + 64])
+    solved = {}
+    for c in {c for c, _ in grid}:
+        tolerances = sorted({epsilon for own, epsilon in grid if own == c}, reverse=True)
+        for epsilon, solution in zip(
+            tolerances, _smo(distances, signs, c, tolerances), strict=True
+        ):
+            solved[c, epsilon] = solution
+    weights, bias = zip(*(solved[c, epsilon] for c, epsilon in grid), strict=True)
+    return np.transpose(weights), np.array(bias)
+
+
 def _solve_sklearn(
     points: Floats, signs: Array, gamma: float, grid: Sequence[Point]
 ) -> tuple[Floats, Floats]:
@@ -117,7 +174,7 @@ def _solve_dlib(
     except ImportError as error:
         raise NonlexError(
             "svm.solver is dlib, which is not installed. "
-            "Use the environment in environment.yml, or set svm.solver to sklearn."
+            "Use the environment in environment.yml, or set svm.solver to smo."
         ) from error
 
     rows = [tuple(row) for row in points.tolist()]
@@ -136,7 +193,7 @@ def _solve_dlib(
     return weights, bias
 
 
-SOLVERS = {"sklearn": _solve_sklearn, "dlib": _solve_dlib}
+SOLVERS = {"smo": _solve_smo, "sklearn": _solve_sklearn, "dlib": _solve_dlib}
 
 
 def fit_svm_grid(
@@ -146,7 +203,7 @@ def fit_svm_grid(
     grid: Sequence[Point],
     *,
     variance: float | None = None,
-    solver: str = "sklearn",
+    solver: str = "smo",
 ) -> Svm:
     """One SVM for each point of the grid. Memory grows with the square of the frames."""
     projection = fit_projection(frames, variance)

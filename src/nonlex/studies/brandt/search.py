@@ -14,7 +14,6 @@ from nonlex.corpora.splits import events_per_unit, folds
 from nonlex.detection.detector import Detector
 from nonlex.detection.head import Head, Smoothing
 from nonlex.detection.rules import VoteRules
-from nonlex.detection.scoring import score_tracks
 from nonlex.evaluation.frames import eer_and_auc
 from nonlex.features.cache import Cache
 from nonlex.features.grid import UNSCORED
@@ -32,6 +31,8 @@ _VOTE = Smoothing("vote", VOTE_FRAMES)
 
 @dataclass(frozen=True)
 class Search:
+    """The cross-validation of one feature set at one gamma, over a `grid` of C and epsilon."""
+
     index: Index
     cache: Cache
     features: str
@@ -82,7 +83,16 @@ class Search:
         )
 
     def _scores(self, each: Segmented, svms: Svm) -> Floats:
-        return score_tracks(SETS[self.features], [svms], self._tracks(each), len(each.truth))
+        """(frames, points) scores. They are 0 where neither a segment nor its vote reads them."""
+        needed = np.zeros(len(each.truth), bool)
+        for span in each.spans:
+            needed[max(0, span.start - _VOTE.before) : span.stop] = True
+        scores, start = np.zeros((len(needed), len(self.grid)), np.float32), 0
+        for block in SETS[self.features].blocks(self._tracks(each)):
+            rows = np.flatnonzero(needed[start : start + len(block)])
+            scores[start + rows] = svms.score(block[rows])
+            start += len(block)
+        return scores
 
     def run(self, test_set: int) -> list[Detector]:
         """One detector for each point. If the data is too thin, they have no head, and a note."""

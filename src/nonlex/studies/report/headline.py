@@ -96,9 +96,8 @@ def _remarks(run: Run, label: str) -> list[str]:
         if not is_ranked(row):
             measures = [key for key in ("eer", "event_f1") if key in row]
             scores = ", ".join(f"{heading(key)} {_score(row, key).text}" for key in measures)
-            remarks.append(
-                f"{row['detector']} ({scores}) is not ranked: it learnt scored recordings."
-            )
+            why = "is not ranked, as it was trained on scored recordings"
+            remarks.append(f"{row['detector']} ({scores}) {why}.")
     study = [row for name in ("gmm_grid", "gmm_eer", "fusion_eer") for row in run.tables[name]]
     eers = [
         row[key] for row in where(study, label=label) for key in ("eer", "eer_raw") if key in row
@@ -108,7 +107,7 @@ def _remarks(run: Run, label: str) -> list[str]:
         remarks.append("The 2013 study scored only frames of speech, so its EERs are not ranked.")
     elif eers and min(eers) < min((row["eer"] for row in ranked), default=0):
         remarks.append(
-            f"The 2013 study's grid reaches an EER of {min(eers):.1f}, but only at a setting picked "
+            f"The 2013 study's grid reaches an EER of {min(eers):.1f}, but at a setting picked "
             "on dev itself, which is no fair score."
         )
     return remarks
