@@ -269,15 +269,14 @@ def _scaled(integers: np.ndarray) -> Floats:
 class Intake:
     """Gathers a live source's pieces, however small, and gives them as 16 kHz mono.
 
-    `sample_format` and `channels` describe bytes; an array describes itself. Audio that is not
-    `live` gets a resampler that is faster on long pieces and holds more back.
+    `sample_format` and `channels` describe bytes; an array describes itself.
     """
 
     def __init__(
-        self, rate_hz: float, sample_format: str = "s16le", channels: int = 1, *, live: bool = True
+        self, rate_hz: float, sample_format: str = "s16le", channels: int = 1
     ) -> None:
         self._layout = Layout(rate_hz, sample_format, channels)
-        self._resampler = _live_resampler(rate_hz) if live else Resampler(rate_hz)
+        self._resampler = _live_resampler(rate_hz)
         self._rate_hz, self._frame_bytes = rate_hz, self._layout.frame_bytes
         self._floats = sample_format.startswith("f")
         self._bytes = bytearray()

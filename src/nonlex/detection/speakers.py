@@ -25,11 +25,12 @@ _SEGMENT, _ECHO, _DELAY = 50, 30, 12
 _BEFORE, _FRAMES = _ECHO + _DELAY, _ECHO + _DELAY + _SEGMENT + _DELAY
 _CORE = slice(_BEFORE, _BEFORE + _SEGMENT)
 _WINDOW = np.hanning(514)[1:-1].astype(np.float32)
-# Bands from 125 Hz to 4 kHz, narrow enough to part two voices' harmonics.
-_BINS, _BAND_BINS = slice(4, 128), 2
+_LONG_WINDOW = np.sqrt(np.hanning(8192)).astype(np.float32)
+# Bands of two bins from 125 Hz to 4 kHz, narrow enough to part two voices' harmonics.
+_BINS = slice(4, 128)
 _TINY = 1e-12
-# How many segments of one microphone the first pass keeps at most.
-_SAMPLED = 1200
+# The first pass keeps so many segments of all microphones together, or else so many of each.
+_SAMPLED, _LEAST_SAMPLED = 1000, 80
 # A correlation peak this many standard deviations high is no chance.
 _SHARED_Z = 7.0
 # Levels that differ by less than this, or delays by less than that, may be one talker's.
@@ -38,27 +39,33 @@ _TWO_TALKERS_DB, _SAME_DELAY_S = 10.0, 0.0004
 _ACOUSTIC_S, _FIRST_DB = 0.03, 25.0
 # How fast a leak's echoes may fade, in dB a frame.
 _DECAYS_DB = (10.0, 3.0, 1.0)
-_LEAST_MARGIN_DB = 3.0
+# A sound must exceed the usual leak by so many dB, and by so many times the leak's own spread.
+_LEAST_MARGIN_DB, _SPREADS = 3.0, 1.5
+_FAR_WEAKER_DB = 18.0
 # The share of an event's energy that must be its microphone's own. Less is asked of an event that
 # no other microphone reports.
 _OWN_SHARE, _OWN_SHARE_ALONE = 0.12, 0.04
 # A frame holds a sound if it is this far above the noise, and no farther below loud speech.
-_ABOVE_NOISE_DB, _BELOW_SPEECH_DB = 10.0, 30.0
+_ABOVE_NOISE, _BELOW_SPEECH = 10 ** (10 / 10), 10 ** (-27 / 10)
 
 
 @dataclass(frozen=True)
 class _Leak:
-    """The most that `source` adds to `target`: `echoes` (segment, frames) @ powers * `gains`."""
+    """The most that `source` adds to `target`: `echoes` (segment, frames) @ powers * `gains`.
+
+    `gain_db` is how much higher the target's gain is than the source's.
+    """
 
     source: int
     target: int
+    gain_db: float
     echoes: Floats
     gains: Floats
 
 
 @dataclass(frozen=True)
 class _Room:
-    """`noise` is (microphones, bands) of power, and `faintest` the least power of a sound."""
+    """The leaks, and each microphone's power of noise by band, and of its faintest sound."""
 
     leaks: list[_Leak]
     noise: Floats
@@ -88,18 +95,25 @@ def without_leaks(
     )
     if len(events) < 2 or not found or not (room := _learn(paths, track)).leaks:
         return [list(own) for own in events]
-    powers = _powers_in(paths, track, room, [(event.start, event.end) for event, _ in found])
-    shares = [
-        (own[:, microphone].sum() + _TINY) / (heard[:, microphone].sum() + _TINY)
-        for (_, microphone), (own, heard) in zip(found, powers, strict=True)
-    ]
+    spans_s = [(event.start, event.end) for event, _ in found]
+    # Each is (events, microphones).
+    own, heard = np.stack(
+        [p.sum(axis=1) + _TINY for p in _powers_in(paths, track, room, spans_s)], 1
+    )
+    shares = [(own[i] / heard[i])[microphone] for i, (_, microphone) in enumerate(found)]
+    # What a distant microphone hears is mostly not the leak that was learnt, but it is far weaker.
+    for i, (_, microphone) in enumerate(found):
+        for leak in room.leaks:
+            weaker_db = _db(own[i, leak.source] / own[i, leak.target]) + leak.gain_db
+            if leak.target == microphone and weaker_db > _FAR_WEAKER_DB:
+                shares[i] = min(shares[i], _OWN_SHARE_ALONE)
     dropped = set()
-    for (event, microphone), share, twins in zip(found, shares, _twins(found), strict=True):
+    for report, share, twins in zip(found, shares, _twins(found), strict=True):
         # Of the reports of one sound, the best always stays.
         best = twins and all(share > shares[twin] for twin in twins)
         if share < (_OWN_SHARE if twins else _OWN_SHARE_ALONE) and not best:
-            dropped.add((event, microphone))
-    return [[e for e in own if (e, number) not in dropped] for number, own in enumerate(events)]
+            dropped.add(report)
+    return [[e for e in each if (e, number) not in dropped] for number, each in enumerate(events)]
 
 
 def _twins(found: list[tuple[Event, int]]) -> list[list[int]]:
@@ -135,54 +149,55 @@ def _bands(segment: Floats) -> Floats:
     """(microphones, frames, bands) of power."""
     frames = sliding_window_view(segment, len(_WINDOW), axis=1)[:, ::_HOP]
     power = np.abs(np.fft.rfft(frames * _WINDOW)[..., _BINS]) ** 2
-    return sum((power[..., i::_BAND_BINS] for i in range(_BAND_BINS)), np.float32(_TINY))
+    return power[..., ::2] + power[..., 1::2] + _TINY
 
 
 def _db(power: Floats) -> Floats:
     return 10 * np.log10(power)
 
 
-def _learn(paths: Sequence[Path], track: int | None) -> _Room:
+def _sample(paths: Sequence[Path], track: int | None) -> list[Floats]:
+    """Segments from all over the recording, no more of them for a longer one."""
     sample: list[Floats] = []
     stride = 1
     for index, segment in enumerate(_segments(paths, track)):
         if index % stride == 0:
             sample.append(segment.copy())
-            if len(sample) > max(_SAMPLED // len(segment), 100):
+            if len(sample) > max(_SAMPLED // len(segment), _LEAST_SAMPLED):
                 sample, stride = sample[::2], 2 * stride
-    if not sample:
-        channels = len(paths) if len(paths) > 1 else decode.probe(paths[0], track=track).channels
-        return _Room([], np.zeros((channels, 1), np.float32), np.ones(channels, np.float32))
-    powers = np.stack([_bands(segment) for segment in sample], axis=1)
-    core = powers[:, :, _CORE]
+    return sample
+
+
+def _learn(paths: Sequence[Path], track: int | None) -> _Room:
+    if not (sample := _sample(paths, track)):
+        count = len(paths) if len(paths) > 1 else decode.probe(paths[0], track=track).channels
+        return _Room([], np.zeros((count, 1), np.float32), np.ones(count, np.float32))
     # Each is (microphones, segments, ...).
+    powers = np.stack([_bands(segment) for segment in sample], axis=1)
+    phases = np.stack([_phases(segment) for segment in sample], axis=1)
+    core = powers[:, :, _CORE]
     totals = core.sum(axis=3)
+    levels = totals.mean(axis=2)
     quiet, loud = np.quantile(totals, [0.05, 0.98], axis=(1, 2))
     noise = np.array([c[t <= q].mean(axis=0) for c, t, q in zip(core, totals, quiet, strict=True)])
-    faintest = np.maximum(
-        quiet * 10 ** (_ABOVE_NOISE_DB / 10), loud / 10 ** (_BELOW_SPEECH_DB / 10)
-    )
-    levels = totals.mean(axis=2)
+    faintest = np.maximum(quiet * _ABOVE_NOISE, loud * _BELOW_SPEECH)
     sounding = levels > np.minimum(faintest, loud / 4)[:, None]
-    phases = np.stack([_phases(segment) for segment in sample], axis=1)
     levels_db = _db(np.maximum(levels - quiet[:, None], levels / 10))
-    count = len(powers)
-    # By how many dB the first microphone is nearer to the talker than the second, and its lead.
-    nearer = np.full((count, count, len(sample)), np.inf)
-    leads_s = np.full((count, count, len(sample)), np.nan)
-    for i, j in combinations(range(count), 2):
-        lead_s = _lead_s(phases[i], phases[j])
-        lead_s[~(sounding[i] | sounding[j])] = np.nan
+    # By pair: how much higher the first's gain is, and how much earlier it hears each segment.
+    pairs: dict[tuple[int, int], tuple[float, Floats]] = {}
+    nearest = np.ones(levels.shape, bool)
+    for i, j in combinations(range(len(powers)), 2):
+        lead_s = np.where(sounding[i] | sounding[j], _lead_s(phases[i], phases[j]), np.nan)
         if (shared := np.isfinite(lead_s)).sum() >= max(1, len(sample) // 100):
             louder_db = levels_db[i] - levels_db[j]
-            nearer[i, j] = louder_db - _even_db(louder_db[shared], lead_s[shared])
-            nearer[j, i], leads_s[i, j], leads_s[j, i] = -nearer[i, j], lead_s, -lead_s
-    nearest = nearer.min(axis=1) > 0
+            gain_db = _gain_db(louder_db[shared], lead_s[shared])
+            pairs[i, j], pairs[j, i] = (gain_db, lead_s), (-gain_db, -lead_s)
+            nearest[i] &= louder_db > gain_db
+            nearest[j] &= louder_db < gain_db
     leaks = [
-        _leak(i, j, powers[:, spoken], noise, float(np.median(leads_s[i, j, spoken])))
-        for i in range(count)
-        for j in range(count)
-        if (spoken := nearest[i] & np.isfinite(leads_s[i, j])).any()
+        _leak(i, j, -gain_db, float(np.median(lead_s[spoken])), powers[:, spoken], noise)
+        for (i, j), (gain_db, lead_s) in pairs.items()
+        if (spoken := nearest[i] & np.isfinite(lead_s)).any()
     ]
     return _Room(leaks, noise, faintest)
 
@@ -195,9 +210,6 @@ def _phases(segment: Floats) -> Array:
     return spectrum / (np.abs(spectrum) + _TINY)
 
 
-_LONG_WINDOW = np.sqrt(np.hanning(8192)).astype(np.float32)
-
-
 def _lead_s(first: Array, second: Array) -> Floats:
     """How much earlier `first` hears each segment, by GCC-PHAT. NaN if they share no sound."""
     correlation = np.abs(np.fft.irfft(first.conj() * second))
@@ -207,11 +219,11 @@ def _lead_s(first: Array, second: Array) -> Floats:
     return np.where(shared, (near.argmax(axis=1) - reach) / rate_hz, np.nan)
 
 
-def _even_db(louder_db: Floats, lead_s: Floats) -> float:
-    """The difference in level that a sound midway between two microphones would have.
+def _gain_db(louder_db: Floats, lead_s: Floats) -> float:
+    """The difference in gain between two microphones, from the sounds that both hear.
 
-    It is their difference in gain, and lies between what the two talkers give. If only one talks,
-    the delay tells which.
+    It lies midway between the differences in level that the two talkers give. If only one talks,
+    the delay tells which, and the answer is a bound.
     """
     low_db, high_db = np.quantile(louder_db, [0.02, 0.98])
     even_db, range_db = (low_db + high_db) / 2, high_db - low_db
@@ -224,10 +236,12 @@ def _even_db(louder_db: Floats, lead_s: Floats) -> float:
         return even_db
     vote_db = even_db + _FIRST_DB * np.sign(lead) * (delayed and abs(lead) < _ACOUSTIC_S)
     # Equal channels belong to the first.
-    return low_db - _LEAST_MARGIN_DB if vote_db > -0.5 else high_db + _LEAST_MARGIN_DB
+    return low_db - _TWO_TALKERS_DB / 2 if vote_db > -0.5 else high_db + _TWO_TALKERS_DB / 2
 
 
-def _leak(source: int, target: int, powers: Floats, noise: Floats, delay_s: float) -> _Leak:
+def _leak(
+    source: int, target: int, gain_db: float, delay_s: float, powers: Floats, noise: Floats
+) -> _Leak:
     """The leak that best fits the segments in which `source` talks.
 
     The target's own talker only ever adds power, so the fit goes by the lower quantiles.
@@ -245,11 +259,9 @@ def _leak(source: int, target: int, powers: Floats, noise: Floats, delay_s: floa
         low_db, middle_db = np.quantile(ratios_db, [0.1, 0.4], axis=0)
         fits.append((float(np.median(middle_db - low_db)), middle_db, echoes))
     spread_db, gains_db, echoes = min(fits, key=lambda fit: fit[0])
-    margin_db = _LEAST_MARGIN_DB + _SPREADS * spread_db
-    return _Leak(source, target, echoes, 10 ** ((gains_db + margin_db) / 10))
-
-
-_SPREADS = 1.5
+    # However few segments there were, no leak is louder than the talker.
+    margin_db = min(_LEAST_MARGIN_DB + _SPREADS * spread_db, gain_db - float(np.median(gains_db)))
+    return _Leak(source, target, gain_db, echoes, 10 ** ((gains_db + margin_db) / 10))
 
 
 def _powers_in(
