@@ -59,10 +59,6 @@ def check_writable(
             tempfile.TemporaryFile(dir=folder).close()
 
 
-def refuse_existing(path: Path) -> None:
-    check_writable(path, replace=False)
-
-
 @contextmanager
 def atomic(
     path: Path,

@@ -1,3 +1,0 @@
-from nonlex.audio.feed import read_pcm
-
-__all__ = ["read_pcm"]

@@ -1,3 +1,0 @@
-from nonlex.audio.convert import FORMATS, Layout
-
-__all__ = ["FORMATS", "Layout"]

@@ -1,3 +1,0 @@
-from nonlex.audio.convert import Mixer, Resampler, check_rate, to_mono
-
-__all__ = ["Mixer", "Resampler", "check_rate", "to_mono"]
