@@ -38,7 +38,7 @@ def test_two_pauses_become_one():
 def test_a_filler_with_no_pause_beside_it_leaves_one():
     edit = planned("WWWffffffWW", 0.25, 0.95)
     assert 0.3 <= edit.start <= 0.33 and 0.87 <= edit.end <= 0.9
-    assert 0.1 <= edit.pause_s <= 0.15
+    assert edit.pause_s == pytest.approx(0.15)
     assert edit.tone[0] >= 1.2
 
 

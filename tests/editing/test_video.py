@@ -136,6 +136,8 @@ def test_rotation_colour_and_timecode_remain(ffmpeg, cut_spans, tmp_path, reenco
         assert after[key] == before[key]
     assert after["side_data_list"][0]["rotation"] == -90
     assert after["tags"]["timecode"] == "01:02:03:04"
+    cut_spans(source, tmp_path / "cut.fcpxml", SPANS)
+    assert 'width="48" height="64"' in (tmp_path / "cut.fcpxml").read_text()
     assert ffmpeg.numbers(output) == KEPT
 
 

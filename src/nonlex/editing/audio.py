@@ -52,7 +52,7 @@ def _codec(source: Stream, suffix: str, output: OutputContainer) -> str:
     own, held = source.codec_context.codec.canonical_name, held_codecs(output)
     if suffix in _EXPECTED:
         return own if own in _EXPECTED[suffix] else _EXPECTED[suffix][0]
-    plain = own.startswith(("pcm_", "adpcm_"))
+    plain = own.startswith("pcm_")
     writable = plain or (own in (*_LOSSLESS, *_LOSSY) and suffix not in _PCM_ORDER)
     # MP4 can hold PCM, but few players look for it unless a camera put it there.
     unusual = plain and suffix in (".mp4", ".m4v") and "mp4" not in source.container.format.name

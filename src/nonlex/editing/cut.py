@@ -20,8 +20,9 @@ from nonlex.editing.subtitles import retimed_file
 from nonlex.errors import NonlexError, note
 from nonlex.files import AnyPath, Inputs, atomic, check_writable
 
-# A missed filler costs less than a lost word, so no label's threshold is lower by default.
-LEAST_THRESHOLD = 0.5
+# Higher than detection's, because a drawn-out "and" can pass for a filler, and a missed filler
+# costs less than a lost word. It is from `python -m benchmarks.cutting tune`.
+FILLER_THRESHOLD = 0.9
 # Opens a display for a stage, given its title and total. It takes each further amount done.
 Progress = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]
 
@@ -76,8 +77,12 @@ def cut(
     source: Detector | Path | Sequence[Event]
     if events is None:
         detector = (model if isinstance(model, Detector) else load(model)).select(labels)
-        cautious = {k: max(v, LEAST_THRESHOLD) for k, v in detector.thresholds.items()}
-        source = detector.select(threshold={**cautious, **threshold})
+        if "filler" in labels:
+            threshold = {
+                "filler": max(FILLER_THRESHOLD, detector.thresholds["filler"]),
+                **threshold,
+            }
+        source = detector.select(threshold=threshold)
     else:
         source = Path(events) if isinstance(events, str | os.PathLike) else events
     found = _events(paths, source, channels, track, together, progress)

@@ -38,7 +38,7 @@ _MEANT = ("confirmation", "laughter")
 
 @dataclass(frozen=True)
 class Caution:
-    """How words are kept safe. `python -m benchmarks.cutting tune` chose the values.
+    """How words are kept safe. `python -m benchmarks.cutting tune` compares values.
 
     A frame whose probability of speech reaches `word` is kept, with `margin` frames each side.
     An edge moves outwards only while that probability is under `doubt`. An event is left unless
@@ -46,8 +46,8 @@ class Caution:
     """
 
     word: float = 0.5
-    doubt: float = 0.2
-    margin: int = 1
+    doubt: float = 0.05
+    margin: int = 0
     least: float = 0.5
 
 

@@ -18,6 +18,8 @@ Stream = Any
 Packet = Any
 # Slower pictures, such as slides, are cut at any time and not only between frames.
 _LEAST_RATE = 10
+# FFmpeg lists these for the format, but then it or the players refuse them.
+_REFUSED = {"mov": {"flac", "opus", "vorbis", "vp8", "vp9", "av1"}, "mp4": {"vorbis", "vp8"}}
 
 
 @contextmanager
@@ -62,11 +64,19 @@ def alone(path: Path, index: int) -> Iterator[tuple[Stream, Iterator[Packet]]]:
         yield stream, (packet for packet in container.demux(stream) if packet.size)
 
 
+def display_matrix(path: Path, index: int) -> list[int] | None:
+    """How a player turns or mirrors a picture stream."""
+    with alone(path, index) as (stream, packets):
+        first = next((frame for packet in packets for frame in stream.decode(packet)), None)
+        matrix = first and first.side_data.get("DISPLAYMATRIX")
+        return memoryview(bytes(matrix)).cast("i").tolist() if matrix else None
+
+
 def held_codecs(output: OutputContainer) -> set[str]:
     """The codecs that a format holds. FFmpeg keeps no list for transport streams."""
     if output.format.name == "mpegts":
         return {"h264", "hevc", "mpeg2video", "aac", "ac3", "eac3", "mp2", "mp3"}
-    return output.supported_codecs
+    return output.supported_codecs - _REFUSED.get(output.format.name, set())
 
 
 def copy_of(stream: Stream, output: OutputContainer) -> Stream:

@@ -28,7 +28,12 @@ _NO_OFFSET = 0xFFFFFFFF
 
 
 def fresh(tags: Mapping[str, str]) -> dict[str, str]:
-    return {key: value for key, value in tags.items() if not _STALE.fullmatch(key)}
+    """The tags that still hold. Bytes that are not UTF-8, as in many WAV files, become Latin-1."""
+    return {
+        key: re.sub("[\udc80-\udcff]", lambda byte: chr(ord(byte[0]) & 255), value)
+        for key, value in tags.items()
+        if not _STALE.fullmatch(key)
+    }
 
 
 def chapters(source: InputContainer, new_time: TimeMap) -> list[Any]:

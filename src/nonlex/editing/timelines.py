@@ -14,11 +14,12 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from nonlex.audio import decode
+from nonlex.audio.sound import AudioInfo
 from nonlex.editing.plan import Edit, Plan
-from nonlex.editing.streams import fraction, opened, pictures
+from nonlex.editing.streams import display_matrix, fraction, opened, pictures
 from nonlex.errors import NonlexError, note
 from nonlex.wording import counted, readable
 
@@ -129,53 +130,68 @@ def _plain(text: str) -> str:
     return "".join(char if char.isprintable() else " " for char in readable(text))
 
 
-def empty_timeline(paths: Sequence[Path], output: Path, frame_rate: float | None) -> Timeline:
-    """The sources and their clock. Without a `frame_rate` it is the picture's."""
-    found = []
-    for path in paths:
-        with opened(path) as file:
-            picture = next(iter(pictures(file)), None)
-            tags = {
-                k.lower(): v for part in (file, *file.streams) for k, v in part.metadata.items()
-            }
-            counts = [
-                s.codec_context.channels if s.codec_context else 0 for s in file.streams.audio
-            ]
-            size = picture and (picture.codec_context.width, picture.codec_context.height)
-            rate = picture and fraction(picture.guessed_rate or picture.average_rate)
-        channels = tuple((track, n) for track, count in enumerate(counts) for n in range(count))
-        found.append((path, size, rate, tags, channels, decode.probe(path)))
-    found.sort(key=lambda facts: (not facts[1], -facts[5].duration_s))
-    _, _, own_rate, tags, _, _ = found[0]
-    wanted = frame_rate or own_rate or _SOUND_RATE
-    rate = min(_RATES, key=lambda known: abs(known - wanted))
-    if frame_rate and (own_rate or not abs(rate - frame_rate) < 0.01):
-        rates = ", ".join(f"{float(known):.5g}" for known in sorted(_RATES))
-        raise NonlexError(f"--frame-rate is for sound without a picture, and is one of {rates}.")
-    dropping = rate.denominator > 1 and round(rate) % 30 == 0
-    clock = Clock(rate, dropping and bool(re.search("[;.]", tags.get("timecode", ""))))
-    sources = []
-    for path, size, _, tags, channels, info in found:
+class _Header(NamedTuple):
+    """What a file says of itself. The picture's size is as shown."""
+
+    path: Path
+    sound: AudioInfo
+    tags: dict[str, str]
+    channels: tuple[tuple[int, int], ...]
+    size: tuple[int, int] | None = None
+    rate: Fraction | None = None
+    picture_s: Fraction | None = None
+
+    def source(self, clock: Clock) -> Source:
         start = 0
-        if re.fullmatch(r"\d+([:;.]\d+){3}", tags.get("timecode", "")):
-            start = clock.frames(tags["timecode"])
-        elif tags.get("time_reference", "").isdecimal():
-            start = math.floor(int(tags["time_reference"]) * rate / info.rate_hz)
-        length = max(1, _picture_frames(path, rate) or math.floor(info.duration_s * rate + 1e-6))
-        sources.append(Source(path, start, length, size, info.rate_hz, channels))
-    if output.suffix.lower() == ".edl" and (len(paths) > 1 or len(sources[0].channels) > 2):
+        if re.fullmatch(r"\d+([:;.]\d+){3}", self.tags.get("timecode", "")):
+            start = clock.frames(self.tags["timecode"])
+        elif self.tags.get("time_reference", "").isdecimal():
+            start = math.floor(int(self.tags["time_reference"]) * clock.rate / self.sound.rate_hz)
+        length = max(1, math.floor((self.picture_s or self.sound.duration_s) * clock.rate + 0.05))
+        return Source(self.path, start, length, self.size, self.sound.rate_hz, self.channels)
+
+
+def _header(path: Path) -> _Header:
+    with opened(path) as file:
+        parts: list[Any] = [file, *file.streams]
+        tags = {key.lower(): value for part in parts for key, value in part.metadata.items()}
+        channels = tuple(
+            (track, channel)
+            for track, stream in enumerate(file.streams.audio)
+            for channel in range(stream.codec_context.channels if stream.codec_context else 0)
+        )
+        header = _Header(path, decode.probe(path), tags, channels)
+        for picture in pictures(file):
+            if context := picture.codec_context:
+                turned = (matrix := display_matrix(path, picture.index)) and not matrix[0]
+                # Browsers' recordings give their clock's rate, such as 1000, as the picture's.
+                rates = map(fraction, (picture.guessed_rate, picture.average_rate, 30))
+                return header._replace(
+                    size=(context.height, context.width)
+                    if turned
+                    else (context.width, context.height),
+                    rate=next(rate for rate in rates if 0 < rate <= max(_RATES)),
+                    picture_s=(picture.duration or 0) * fraction(picture.time_base),
+                )
+    return header
+
+
+def empty_timeline(paths: Sequence[Path], output: Path, frame_rate: float | None) -> Timeline:
+    """The sources and their clock, which is the picture's if there is one."""
+    headers = sorted(map(_header, paths), key=lambda each: (not each.size, -each.sound.duration_s))
+    first = headers[0]
+    if output.suffix.lower() == ".edl" and (len(paths) > 1 or len(first.channels) > 2):
         raise NonlexError(
             f"{output}: an EDL holds one file with up to two channels. Write .fcpxml or .xml."
         )
-    return Timeline(_plain(output.stem), clock, sources)
-
-
-def _picture_frames(path: Path, rate: Fraction) -> int:
-    """The picture's length, which an editor goes by, where the file states it."""
-    with opened(path) as file:
-        return next(
-            (round((s.duration or 0) * fraction(s.time_base) * rate) for s in pictures(file)), 0
-        )
+    wanted = frame_rate or first.rate or _SOUND_RATE
+    rate = min(_RATES, key=lambda known: abs(known - wanted))
+    if frame_rate is not None and (first.rate or not abs(rate - frame_rate) < 0.01):
+        rates = ", ".join(f"{float(known):.5g}" for known in sorted(_RATES))
+        raise NonlexError(f"--frame-rate is for sound without a picture, and is one of {rates}.")
+    may_drop = rate.denominator > 1 and round(rate) % 30 == 0
+    clock = Clock(rate, may_drop and bool(re.search("[;.]", first.tags.get("timecode", ""))))
+    return Timeline(_plain(output.stem), clock, [header.source(clock) for header in headers])
 
 
 def on_frames(edits: Sequence[Edit], rate: Fraction) -> Plan:

@@ -22,6 +22,7 @@ from nonlex.editing.streams import (
     alone,
     copied,
     copy_of,
+    display_matrix,
     fraction,
     frame_rate,
     held_codecs,
@@ -160,6 +161,8 @@ def _configure(encoder: Any, source: Stream, codec: str, tuning: str = "") -> No
     formats = [format.name for format in encoder.codec.video_formats]
     encoder.pix_fmt = context.pix_fmt if context.pix_fmt in formats else "yuv420p"
     encoder.width, encoder.height = context.width, context.height
+    if codec in ("h264", "hevc", "av1") and "444" not in encoder.pix_fmt:
+        encoder.width, encoder.height = context.width & ~1, context.height & ~1
     encoder.framerate = rate = frame_rate(source) or Fraction(30)
     encoder.time_base = 1 / rate if codec.startswith("mpeg") else fraction(source.time_base)
     if source.sample_aspect_ratio:
@@ -309,10 +312,8 @@ class _Cutter:
         stream.time_base = stream.codec_context.time_base
         if codec == "hevc" and output.format.name in ("mp4", "mov"):
             stream.codec_context.codec_tag = "hvc1"
-        with alone(self._path, self._source.index) as (source, packets):
-            first = next((frame for packet in packets for frame in source.decode(packet)), None)
-            if first and (matrix := first.side_data.get("DISPLAYMATRIX")):
-                stream.set_display_matrix(np.frombuffer(matrix, np.int32).tolist())
+        if matrix := display_matrix(self._path, self._source.index):
+            stream.set_display_matrix(matrix)
 
         def packets_out() -> Iterator[Packet]:
             frames = _decoded(self._path, self._source.index, self._index, self._kept)
