@@ -28,12 +28,13 @@ class Destination:
             check_writable(self.path, replace=force, inputs=inputs, loss=foreign_content)
 
     def write(self, content: bytes, force: bool, inputs: Inputs) -> None:
-        if self.path is None:
-            sys.stdout.flush()
+        if self.path:
+            with atomic(self.path, replace=force, inputs=inputs, loss=foreign_content) as scratch:
+                scratch.write_bytes(content)
+        elif self.format == "parquet":
             sys.stdout.buffer.write(content)
-            return
-        with atomic(self.path, replace=force, inputs=inputs, loss=foreign_content) as scratch:
-            scratch.write_bytes(content)
+        else:
+            sys.stdout.write(content.decode())
 
 
 def destinations(outputs: Sequence[str], format: str | None, recordings: int) -> list[Destination]:
