@@ -79,7 +79,7 @@ def test_a_case_worked_out_by_hand(study, stats):
 
 def test_groups_add_up_counts_before_they_divide(study, stats):
     Path("people.csv").write_text("Participant;Age group\nana;young\nBo;old\n")
-    Path("sessions.csv").write_text("file,task\none.flac,map\ntwo.flac,map\n")
+    Path("sessions.csv").write_text("file,task\none.flac,map\ntwo.flac,Map.\n")
     study += ["--metadata", "people.csv", "--metadata", "sessions.csv"]
     columns = "count", "speech_min", "words", "recording_min"
     assert cells(stats(*study, "--by", "Age group"), "filler", "age_group", *columns) == [

@@ -120,6 +120,12 @@ def _speaking_s(events: Sequence[Event]) -> float:
     return sum(end - start - _PAUSE_S for start, end in spans)
 
 
+def _one_spelling(cells: Sequence[str]) -> list[str]:
+    """The cells, with `Old`, `old.` and `old`, or `21` and `21.0`, all spelt as the first is."""
+    first: dict[str, str] = {}
+    return [first.setdefault(re.sub(r"(?<=\w)\.0?$", "", folded(c)), c.strip()) for c in cells]
+
+
 class Metadata:
     """A table with a row for each recording, for each speaker, or for each speaker in each."""
 
@@ -134,12 +140,12 @@ class Metadata:
                 hint = " Or head one 'speaker'." if "no column" in str(error) else ""
                 raise NonlexError(f"{error}{hint}") from None
         refuse(table.problems)
-        others = {heading_key(heading): cells for heading, cells in table.others.items()}
+        others = {heading_key(heading): _one_spelling(cells) for heading, cells in table.others.items()}
         others.pop("", None)
         self.columns = list(others)
         self._rows: dict[str | None, dict[str, dict[str, str]]] = defaultdict(dict)
         for i, (number, cells) in enumerate(table.rows):
-            facts = {column: values[i].strip() for column, values in others.items()}
+            facts = {column: values[i] for column, values in others.items()}
             facts |= {"speaker": cells["speaker"]} if "speaker" in cells else {}
             own = self._rows[cells.get("recording")]
             if own.setdefault(folded(cells.get("speaker", "")), facts) != facts:
