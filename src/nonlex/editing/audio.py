@@ -139,9 +139,10 @@ def state_whole_delay(first: Packet) -> None:
     """Put all of an MP3 encoder's delay on the first packet, the only one that the muxer asks.
 
     Below 32 kHz the delay is longer than a packet, and the FFmpeg in av 19 spreads it over two.
-    Players would then start 529 samples late.
+    Players would then start 529 samples late. Releases without side data don't do that.
     """
-    if skip := first.get_sidedata("skip_samples"):
+    skip = first.get_sidedata("skip_samples") if hasattr(first, "get_sidedata") else None
+    if skip and hasattr(skip, "update"):
         skip.update(struct.pack("<IIBB", -first.pts, 0, 0, 0))
         first.set_sidedata(skip)
 

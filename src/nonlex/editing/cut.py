@@ -16,6 +16,7 @@ from nonlex.detection.speakers import own_sound
 from nonlex.editing import media, timelines
 from nonlex.editing.plan import Edit, Microphone, Plan, TimeMap, edits_table
 from nonlex.editing.planner import plan_edits, settled
+from nonlex.editing.streams import check_pyav
 from nonlex.editing.subtitles import retimed_file
 from nonlex.errors import NonlexError, note
 from nonlex.files import AnyPath, Inputs, atomic, check_writable
@@ -66,6 +67,7 @@ def cut(
     `inputs` are further files that no output may replace.
     """
     paths, labels = _paths(audio), [labels] if isinstance(labels, str) else list(labels)
+    check_pyav()
     if not paths:
         raise NonlexError("There is no recording to cut. Name one.")
     scenes = _scenes(paths, output, _paths(subtitles), together, track, markers, frame_rate)

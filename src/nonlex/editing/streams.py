@@ -8,7 +8,7 @@ from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
-from av.stream import Discard, Disposition
+from av.stream import Disposition
 
 from nonlex.audio.ffmpeg import open_container
 from nonlex.errors import NonlexError
@@ -20,6 +20,14 @@ Packet = Any
 _LEAST_RATE = 10
 # FFmpeg lists these for the format, but then it or the players refuse them.
 _REFUSED = {"mov": {"flac", "opus", "vorbis", "vp8", "vp9", "av1"}, "mp4": {"vorbis", "vp8"}}
+
+
+def check_pyav() -> None:
+    """Older releases read audio, but lack chapters, attachments and rotation."""
+    if tuple(map(int, av.__version__.split(".")[:2])) < (18, 1):
+        raise NonlexError(
+            f"Cutting needs PyAV 18.1 or later, not {av.__version__}. Run: pip install --upgrade av"
+        )
 
 
 @contextmanager
@@ -59,7 +67,7 @@ def alone(path: Path, index: int) -> Iterator[tuple[Stream, Iterator[Packet]]]:
     with opened(path) as container:
         for stream in container.streams:
             if stream.index != index:
-                stream.discard = Discard.all
+                stream.discard = av.stream.Discard.all
         stream = container.streams[index]
         yield stream, (packet for packet in container.demux(stream) if packet.size)
 
