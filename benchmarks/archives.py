@@ -1,6 +1,7 @@
 """Folders, scans and statistics at scale: python -m benchmarks.archives [PART...].
 
-Each figure is of a whole command, with its worker processes. The audio is synthetic speech.
+Each figure is of a whole command, with its worker processes. The audio is synthetic speech,
+except in `speech`, which needs the AMI excerpts in ../shared.
 """
 
 import os
@@ -12,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import soundfile
 
 from benchmarks import inputs
@@ -94,9 +96,9 @@ def clips():
 
 
 def cores():
-    folder = archive(36, 600)
+    folder = archive(24, 600)
     one, two = (cost(*NONLEX, "detect", folder, "-o", output("out"), cores=n) for n in (1, 2))
-    print(f"36 files of 10 minutes. One core: {one}. Two: {two}.")
+    print(f"24 files of 10 minutes. One core: {one}. Two: {two}.")
     print(f"  {one.wall_s / two.wall_s:.2f} times as fast")
 
 
@@ -125,7 +127,24 @@ def stats():
         print(f"  as a page: {cost(*NONLEX, 'stats', *grids, '-o', page)}")
 
 
+def speech():
+    """Minutes of speech as detected, beside those from the words, in AMI's held-out mixes."""
+    ami = Path(__file__).resolve().parents[2] / "shared/corpora/ami-excerpts"
+    listed = pd.read_csv(ami / "recordings.csv").query("partition == 'dev'")
+    audio = [ami / path for path in listed[~listed["microphone"].str.startswith("headset")]["path"]]
+    # One name for all talkers, so that speech at the same time counts once.
+    words, folder = pd.read_csv(ami / "words.csv").assign(speaker="all"), Path(output("speech"))
+    words.to_csv(inputs.SCRATCH / "words.csv", index=False)
+    minutes = []
+    for i, options in enumerate([(), ("--speakers", inputs.SCRATCH / "words.csv")]):
+        cost(*NONLEX, "stats", *audio, *options, "--by", "recording", "-o", folder / f"{i}.csv")
+        minutes.append(pd.read_csv(folder / f"{i}.csv").groupby("recording")["speech_min"].first())
+    both = pd.concat(minutes, axis=1, keys=["detected", "words"]).dropna()
+    error = (both["detected"] / both["words"] - 1).abs().median()
+    print(f"{len(both)} recordings: {both.sum().round(2).to_dict()}; median error {error:.0%}")
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (planning, clips, cores, hours, stats)}
+    parts = {part.__name__: part for part in (planning, clips, cores, hours, stats, speech)}
     for name in sys.argv[1:] or parts:
         parts[name]()

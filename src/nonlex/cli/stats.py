@@ -275,6 +275,10 @@ def _show(table: "Statistics") -> None:
     filled = [name for name in table.header if any(row[name] is not None for row in rows)]
     hidden = "per_recording_min" if "per_speech_min" in filled else None
     shown = [n for n in (*table.keys, "label", "count", *MEASURES) if n in filled and n != hidden]
+    title = "With 95% intervals"
+    if len({row.get("recording") for row in rows}) == 1 and "recording" in shown:
+        shown.remove("recording")
+        title = f"{rows[0]['recording']}, with 95% intervals"
 
     def cell(row: dict[str, object], name: str) -> object:
         if name not in MEASURES or row[name] is None:
@@ -283,7 +287,7 @@ def _show(table: "Statistics") -> None:
         return f"{row[name]:.2f}" + ("" if low is None else f" ({low:.2f}-{high:.2f})")
 
     header = [name.replace("_", " ") for name in shown]
-    print_rows(header, ([cell(row, name) for name in shown] for row in rows), "With 95% intervals")
+    print_rows(header, ([cell(row, name) for name in shown] for row in rows), title)
 
 
 def run(args: argparse.Namespace) -> int:
