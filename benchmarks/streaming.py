@@ -13,7 +13,6 @@ import os
 import time
 from collections import Counter, defaultdict
 from importlib.metadata import distribution
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +35,8 @@ PACKET_S = 0.02
 PHONE = Layout(8000, "mulaw")
 LINES = {"8 kHz mu-law": PHONE, "16 kHz": Layout(16_000), "48 kHz": Layout(48_000)}
 PROMPT_LABELS = ("filler", "confirmation")
-MOST_WITHDRAWN = 0.15
+# The model was fitted on most of `train`, so other audio withdraws more.
+MOST_WITHDRAWN = 0.12
 
 
 def partition(args, name):
@@ -88,7 +88,7 @@ def rule(args):
                 offset_s = delay_s(reference, start * HOP_S, end * HOP_S, start * HOP_S)
                 candidates.append((head, values[start:end], offset_s))
     results = {}
-    for each in (OnsetRule(*pair) for pair in product((0, 0.25, 0.5, 0.75, 1), (0, 0.25, 0.5, 1))):
+    for each in map(OnsetRule, (0, 0.5, 0.55, 0.6, 0.65, 0.7, 0.75, 0.8, 0.9)):
         counts, delays_s = Counter(), defaultdict(list)
         for head, values, offset_s in candidates:
             tracker = head.rules.tracker(head.label, each)

@@ -72,9 +72,9 @@ def test_a_lower_threshold_takes_the_offset_with_it():
 
 
 def test_onsets_by_hand():
-    """Halfway from 0.25 to 0.75 and two frames announce a stretch; an event needs four."""
-    tracker = EventTracker("filler", EventRules(0.75, 0.25, 0.04), OnsetRule(0.5, 0.5))
-    values = [0.25, 0.25, 0, 0.5, 0.5, 0, 0.25, 0.25, 0.5, 1, 0]
+    """An event needs 0.5 and three frames. A stretch that reaches 0.75 is announced at once."""
+    tracker = EventTracker("filler", EventRules(0.5, 0.25, 0.03), OnsetRule(0.75))
+    values = [0.5, 0.5, 0, 0.25, 0.75, 0, 0.25, 0.5, 0.25, 1, 0]
     reports = {i: own for i, v in enumerate(values) if (own := tracker.push(np.float32([v])))}
     assert reports == {
         4: [Onset(0.03, "filler")],
@@ -88,7 +88,7 @@ def test_onsets_by_hand():
 @given(
     st.lists(st.lists(LEVELS, max_size=8), max_size=8),
     st.builds(EventRules, LEVELS, LEVELS, st.floats(0, 0.05), st.floats(0, 0.05)),
-    st.builds(OnsetRule, LEVELS, LEVELS),
+    st.builds(OnsetRule, LEVELS),
 )
 def test_each_onset_is_completed_or_withdrawn_however_it_is_cut(pieces, rules, rule):
     def reported(pieces, rule):

@@ -21,7 +21,7 @@ class Onset:
 
 @dataclass(frozen=True, slots=True)
 class Withdrawal:
-    """A sound whose `Onset` was reported, and that proved too weak or too short for an event."""
+    """A sound whose `Onset` was reported, and that proved too short for an event."""
 
     start: float
     end: float
@@ -33,11 +33,11 @@ Report = Event | Onset | Withdrawal
 
 @dataclass(frozen=True)
 class OnsetRule:
-    """A stretch is announced once it has lasted `length` of the shortest event's length, and its
-    peak has come `height` of the way from the rules' `offset` to their `onset`."""
+    """A stretch is announced once it is sure to be an event, or sooner, while it is still too
+    short, if it has reached both the label's threshold and this `probability`."""
 
-    height: float = 1.0
-    length: float = 0.0
+    # From `python -m benchmarks.streaming CORPORA rule`.
+    probability: float = 0.55
 
 
 @kind("event_rules")
@@ -100,12 +100,7 @@ class EventTracker:
     def __init__(self, label: str, rules: EventRules, onsets: OnsetRule | None = None) -> None:
         self._label, self._rules, self._position = label, rules, 0
         self._open: _Stretch | None = None
-        # These rules are no stricter, so every event has its onset.
-        self._early = onsets and replace(
-            rules,
-            onset=rules.onset - (1 - onsets.height) * max(0, rules.onset - rules.offset),
-            min_duration_on=onsets.length * rules.min_duration_on,
-        )
+        self._early = onsets and max(rules.onset, onsets.probability)
 
     def push(
         self, probabilities: Floats, segments: Array | None = None, last: bool = False
@@ -124,8 +119,9 @@ class EventTracker:
             else:
                 reports += self._close()
                 own = self._open = _Stretch(first + start, first + end, peak)
-            if self._early and not own.announced:
-                own.announced = bool(self._early.accepts(own.end - own.start, own.peak))
+            if self._early is not None and not own.announced:
+                sure = self._rules.accepts(own.end - own.start, own.peak)
+                own.announced = bool(sure or own.peak >= self._early)
                 reports += [Onset(boundary_s(own.start), self._label)] * own.announced
         if self._open and (last or self._position - self._open.end >= gap):
             reports += self._close()
