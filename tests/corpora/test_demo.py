@@ -78,3 +78,16 @@ def test_an_mfcc_gmm_is_neither_perfect_nor_at_chance(demo):
             for value in (0, 1)
         )
         assert 0.75 < roc_auc_score(truth[dev], target - other) < 0.995, label
+
+
+def test_faint_events_keep_their_times_and_lose_their_level(tmp_path):
+    levels = {}
+    for share in (0, 1):
+        generate(tmp_path / str(share), seed=0, recordings=3, faint_share=share)
+        levels[share] = {
+            event: read(r.path)[round(event.start * 16000) + 800 :][:800].std()
+            for r in read_corpus(tmp_path / str(share)).recordings
+            for event in r.events
+        }
+    assert levels[0].keys() == levels[1].keys()
+    assert np.median([levels[0][event] / levels[1][event] for event in levels[0]]) > 10

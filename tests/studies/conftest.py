@@ -1,11 +1,13 @@
 from dataclasses import replace
+from functools import cache as once
 
+import pandas as pd
 import pytest
 
 from nonlex.features.cache import Cache
-from nonlex.studies.index import Index
-from nonlex.studies.indexing import write_index
-from nonlex.studies.survey import survey
+from nonlex.studies.detectors import write_findings
+from nonlex.studies.index import Index, survey, write_index
+from nonlex.studies.jobs import read_json
 
 
 @pytest.fixture(scope="session")
@@ -15,6 +17,7 @@ def cache(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def index_of(tmp_path_factory):
+    @once
     def build(folder):
         work = tmp_path_factory.mktemp("index")
         survey(folder, {}, 0, 1, work / "audio.json")
@@ -43,3 +46,14 @@ def with_other_audio():
         return replace(index, corpus=replace(index.corpus, recordings=recordings), digests=digests)
 
     return swap
+
+
+@pytest.fixture
+def rows_of(tmp_path):
+    """A detector's rows of the table. What it found in dev is left in `tmp_path / "dev.npz"`."""
+
+    def score(index, found):
+        write_findings(index, "it", found, 0, rows=tmp_path / "r.json", dev=tmp_path / "dev.npz")
+        return pd.DataFrame(read_json(tmp_path / "r.json")["detectors"])
+
+    return score

@@ -12,7 +12,7 @@ from nonlex.studies.jobs import read_json
 
 
 def search(index, cache, max_frames=400):
-    settings = {"solver": "sklearn", "labelling": "event", "pca_variance": 0.95, "max_folds": 0}
+    settings = {"solver": "smo", "labelling": "event", "pca_variance": 0.95, "max_folds": 0}
     grid = [(0.01, 0.5), (5, 0.05)]
     return Search(
         index,

@@ -8,84 +8,87 @@ import soundfile
 
 import nonlex
 from nonlex.evaluation.events import Counts, count_events
-from nonlex.studies.comparison import differences
 from nonlex.studies.counts import count_rows
-from nonlex.studies.detectors import fit_and_score
-from nonlex.studies.jobs import read_json
+from nonlex.studies.detectors import fitted_family, given_model
 
 
-def fitted(index, cache, folder, family="gmm"):
-    files = {"model": folder / "m.nonlex", "rows": folder / "r.json", "scores": folder / "s.npy"}
-    fit_and_score(index, cache, family, 0, **files)
-    return files["model"], pd.DataFrame(read_json(files["rows"])["detectors"])
+@pytest.fixture
+def fillers(index):
+    return replace(index, corpus=replace(index.corpus, labels=("filler",)))
 
 
-def test_a_detector_does_not_depend_on_dev(index, cache, with_other_audio, tmp_path):
-    model, rows = fitted(index, cache, tmp_path / "a")
-    other = with_other_audio(index, lambda r: r.partition == "dev")
-    other_model, other_rows = fitted(other, cache, tmp_path / "b")
+@pytest.fixture
+def fitted(cache, rows_of, tmp_path):
+    def fit(index, family="gmm", name="model"):
+        model = tmp_path / f"{name}.nonlex"
+        return model, rows_of(index, fitted_family(index, cache, family, 0, model))
+
+    return fit
+
+
+def test_a_detector_does_not_depend_on_dev(fillers, fitted, with_other_audio):
+    model, rows = fitted(fillers)
+    other = with_other_audio(fillers, lambda r: r.partition == "dev")
+    other_model, other_rows = fitted(other, name="other")
     assert model.read_bytes() == other_model.read_bytes()
-    assert rows["auc"].mean() > other_rows["auc"].mean() + 0.1
+    assert rows["auc"].item() > other_rows["auc"].item() + 0.1
 
 
-@pytest.mark.parametrize("family", ["gmm", "fusion", "svm", "light"])
-def test_the_tables_f1_is_what_the_saved_model_achieves_on_the_audio(
-    index, cache, tmp_path, family
-):
-    index = replace(index, corpus=replace(index.corpus, labels=("filler",)))
-    model, rows = fitted(index, cache, tmp_path, family)
+@pytest.mark.parametrize("family", ["gmm", "fusion", "svm", "network"])
+def test_the_tables_f1_is_what_the_saved_model_achieves_on_the_audio(fillers, fitted, family):
+    model, rows = fitted(fillers, family)
     detector = nonlex.load(model)
     counts = [
         count_events(r.events, detector.detect(r.path), "filler", "collar")
-        for r in index.partition("dev")
+        for r in fillers.partition("dev")
     ]
     assert sum(counts, Counts()).f1 == pytest.approx(rows["event_f1"].item())
     assert rows["auc"].item() > 0.75
     assert detector.training["synthetic"] is True
 
 
-def test_digital_silence_scores_as_in_detect(index_of, small_corpus, cache, tmp_path):
+def test_a_given_model_is_marked_if_it_learnt_a_scored_recording(
+    index, fillers, fitted, cache, rows_of, tmp_path
+):
+    model, own = fitted(fillers)
+    rows = rows_of(index, given_model(index, cache, model)).set_index("label")
+    assert rows.loc["filler", ["eer", "event_f1"]].tolist() == [own["eer"][0], own["event_f1"][0]]
+    assert not rows.loc["filler", "note"]
+    assert rows.loc["laughter", "note"] == "skipped: the model has no such label"
+
+    moved = fillers.partition("train")[0]
+    recordings = [replace(r, partition="dev") if r is moved else r for r in index.corpus.recordings]
+    leaky = replace(fillers, corpus=replace(fillers.corpus, recordings=recordings))
+    (note,) = rows_of(leaky, given_model(leaky, cache, model))["note"]
+    assert note == "not ranked: trained on 1 scored recording"
+
+    replace(nonlex.load(model), training={}).save(tmp_path / "old.nonlex")
+    (note,) = rows_of(leaky, given_model(leaky, cache, tmp_path / "old.nonlex"))["note"]
+    assert "does not say" in note
+
+
+def test_digital_silence_scores_as_in_detect(index_of, small_corpus, fitted, tmp_path):
     folder = shutil.copytree(small_corpus, tmp_path / "gated")
     for path in folder.glob("audio/voice0[14]*"):
         samples, rate = soundfile.read(path)
         samples[np.arange(len(samples)) // 800 % 8 == 7] = 0
         soundfile.write(path, samples, rate)
     index = index_of(folder)
-    detector = nonlex.load(fitted(index, cache, tmp_path)[0])
-    heard = np.vstack([detector.scores(r.path).iloc[:, 1:] for r in index.partition("dev")])
+    index = replace(index, corpus=replace(index.corpus, labels=("filler",)))
+    detector = nonlex.load(fitted(index)[0])
+    heard = np.hstack([detector.scores(r.path)["filler"] for r in index.partition("dev")])
     assert (heard == 0).mean() > 0.1
-    assert np.load(tmp_path / "s.npy") == pytest.approx(heard, abs=1e-3)
+    assert np.load(tmp_path / "dev.npz")["scores0"] == pytest.approx(heard, abs=1e-3)
 
 
-def test_a_test_partition_is_reported_and_an_unlearnable_label_explained(index, cache, tmp_path):
+def test_a_test_partition_is_reported_and_an_unlearnable_label_explained(index, fitted):
     recordings = [
         replace(r, partition="test") if r.unit == "voice04" else r for r in index.corpus.recordings
     ]
-    corpus = replace(index.corpus, recordings=recordings, labels=("filler", "cough"))
-    rows = fitted(replace(index, corpus=corpus), cache, tmp_path)[1].set_index(
-        ["label", "partition"]
-    )
+    corpus = replace(index.corpus, recordings=recordings, labels=("filler", "hiccup"))
+    rows = fitted(replace(index, corpus=corpus))[1].set_index(["label", "partition"])
     assert rows.loc["filler", "auc"].notna().to_dict() == {"dev": True, "test": True}
-    assert rows.loc["cough", "note"].str.startswith("skipped").all()
-
-
-def test_differences_are_paired():
-    noise = np.random.default_rng(0).normal(10, 3, 1000)
-    shared = {"label": "filler", "partition": "dev", "groups": 9, "event_f1": 0.5}
-    rows = [
-        shared | {"detector": "a", "eer": 10, "eer_rounds": list(noise), "event_f1_rounds": noise},
-        shared
-        | {
-            "detector": "b",
-            "eer": 11,
-            "eer_rounds": list(noise + 1),
-            "event_f1_rounds": noise[::-1],
-        },
-    ]
-    assert [row["verdict"] for row in differences(rows)] == [
-        "exceeds the noise",
-        "within the noise",
-    ]
+    assert rows.loc["hiccup", "note"].str.startswith("skipped").all()
 
 
 def test_the_counts_equal_those_of_the_corpus_tables(index, cache, small_corpus):

@@ -9,12 +9,9 @@ from scipy.ndimage import median_filter
 
 from nonlex.features.sets import SETS
 from nonlex.studies.jobs import read_json
-from nonlex.studies.krikke import fused, single
-from nonlex.studies.krikke.baseline import baseline_row
-from nonlex.studies.krikke.frames import sounding, subsets, write_matrix, write_truth
-from nonlex.studies.krikke.matrices import load_subsets
+from nonlex.studies.krikke.frames import load_subsets, sounding, subsets, write_matrix, write_truth
 from nonlex.studies.krikke.mixtures import fit_points
-from nonlex.studies.krikke.sweep import Scored, filtered
+from nonlex.studies.krikke.scores import Scored, baseline_row, filtered, fuse, write_gmm_rows
 
 
 def study(index, cache, folder, components=(4,), medians=(1, 21), speech_only=False):
@@ -25,7 +22,7 @@ def study(index, cache, folder, components=(4,), medians=(1, 21), speech_only=Fa
     points = [folder / f"{count}.json" for count in components]
     fit_points(truth, [matrix], dict(zip(components, points, strict=True)), "code", seed=0)
     grid = {"components": list(components), "medians": medians, "seed": 0}
-    single.summarise(truth, points, "filler", "mfcc", folder / "rows.json", **grid)
+    write_gmm_rows(truth, points, "filler", "mfcc", folder / "rows.json", **grid)
     return read_json(folder / "rows.json")
 
 
@@ -74,7 +71,7 @@ def test_the_fuser_is_fitted_on_the_even_subset_alone():
     rng = np.random.default_rng(0)
     truth = rng.integers(2, size=500)
     even, dev = rng.normal(size=(2, 500, 2)) + truth[:, None] * [2, 0]
-    results = [fused.fuse([Scored({"even": even, "dev": d})], truth, "lls") for d in (dev, -dev)]
+    results = [fuse([Scored({"even": even, "dev": d})], truth, "lls") for d in (dev, -dev)]
     assert (results[0].scores["even"] == results[1].scores["even"]).all()
     assert np.mean((results[0].scores["dev"] > 0) == truth) > 0.8
 
@@ -87,7 +84,7 @@ def test_shuffled_labels_score_at_chance(index, cache, tmp_path):
     truth, matrix, rows = tmp_path / "shuffled.npz", tmp_path / "mfcc.npy", tmp_path / "rows.json"
     np.savez(truth, **shuffled)
     fit_points(truth, [matrix], {4: tmp_path / "4.json"}, "code", seed=0)
-    single.summarise(
+    write_gmm_rows(
         truth, [tmp_path / "4.json"], "filler", "mfcc", rows, components=[4], medians=[1], seed=0
     )
     assert read_json(rows)["grid"][0]["auc"] == pytest.approx(0.5, abs=0.06)

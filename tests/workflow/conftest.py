@@ -26,7 +26,7 @@ class Project:
     def __init__(self, folder, config):
         self.folder, self.config, self.source = folder, config, ROOT / "src"
         self.results = folder / "results" / Path(config["corpus"]).name
-        (folder / "config").mkdir(parents=True)
+        (folder / "config").mkdir(parents=True, exist_ok=True)
 
     def start(self, *arguments, comment="", **options):
         (self.folder / "config/config.yaml").write_text(comment + yaml.safe_dump(self.config))
@@ -56,7 +56,7 @@ class Project:
         self.fitted = {f"{p.parent.name}/{p.stem}" for p in new if p.suffix == ".npz"}
 
     def _stamps(self):
-        kinds = ("*.log", "*.parquet", "[0-9]*.npz")
+        kinds = ("*.log", "*.parquet", "gmm/*/*/[0-9]*.npz")
         files = [path for kind in kinds for path in self.folder.glob(f"results/**/{kind}")]
         return {path: path.stat().st_mtime_ns for path in files}
 
@@ -84,3 +84,17 @@ def corpus(tmp_path, small_corpus):
 @pytest.fixture
 def project(tmp_path, corpus):
     return Project(tmp_path / "my project", copy.deepcopy(TINY) | {"corpus": str(corpus)})
+
+
+@pytest.fixture(scope="session")
+def first_run(tmp_path_factory, small_corpus):
+    project = Project(tmp_path_factory.mktemp("first"), TINY | {"corpus": str(small_corpus)})
+    project.run()
+    return project
+
+
+@pytest.fixture
+def finished(tmp_path, first_run):
+    """A copy of a project whose tables are made. Its corpus is shared, and must stay as it is."""
+    folder = shutil.copytree(first_run.folder, tmp_path / "my project")
+    return Project(folder, copy.deepcopy(first_run.config))

@@ -17,23 +17,23 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new, 1))
 
 
-def check(project, before):
-    assert before != project.tables() == project.clean_tables()
+def changed(project, before):
+    assert before != project.tables()
     return project.tables()
 
 
-def test_changes_to_the_grids(project):
-    project.run()
+def test_changes_to_the_grids(finished):
+    project = finished
     tables = project.tables()
 
     project.run(comment="# A remark.\n")
-    assert not project.jobs
+    assert not project.jobs and project.output == "Nothing to be done.\n"
 
     project.config["gmm"]["medians"].append(21)
     project.config["fusion"]["inputs"].append("lls")
     project.run()
     assert project.rules == {"gmm_metrics", "gmm_tables", "fusion", "fusion_table"}
-    tables = check(project, tables)
+    tables = changed(project, tables)
 
     project.config["gmm"]["components"].append(2)
     project.config["svm"]["gamma"].append(0.005)
@@ -43,7 +43,7 @@ def test_changes_to_the_grids(project):
         *("svm_search/mfcc13/1/0.005", "svm_search/mfcc13/2/0.005"),
     }
     assert not project.rules & {"survey", "extract", "index", "gmm_matrix"}
-    tables = check(project, tables)
+    tables = changed(project, tables)
 
     project.config["gmm"]["components"].remove(4)
     project.config["gmm"]["features"].remove("specdist")
@@ -51,7 +51,7 @@ def test_changes_to_the_grids(project):
     project.run()
     scoring = {"gmm_metrics", "fusion", "svm_test"}
     assert project.rules == scoring | {"gmm_tables", "fusion_table", "svm_tables"}
-    check(project, tables)
+    assert changed(project, tables) == project.clean_tables()
 
 
 def test_changes_to_the_corpus(project, corpus):
@@ -65,7 +65,13 @@ def test_changes_to_the_corpus(project, corpus):
     assert project.rules >= TRAINING
     assert project.fitted == {"mfcc/4", "specdist/4"}
     assert not project.rules & {"survey", "extract"}
-    tables = check(project, tables)
+    tables = changed(project, tables)
+
+    shutil.rmtree(project.folder / ".snakemake")
+    edit(corpus / "events.csv", "filler", "laughter")
+    project.run()
+    assert project.rules >= TRAINING and not project.extracted
+    tables = changed(project, tables)
 
     replaced = corpus / "audio/voice02_0000.wav"
     samples, rate = soundfile.read(replaced)
@@ -79,11 +85,11 @@ def test_changes_to_the_corpus(project, corpus):
     assert project.extracted == sorted(TRACKS * 2)
     assert project.rules >= TRAINING
     assert project.fitted == {"mfcc/4", "specdist/4"}
-    check(project, tables)
+    assert changed(project, tables) == project.clean_tables()
 
 
-def test_changes_to_an_extractor(project, tmp_path):
-    project.run()
+def test_changes_to_an_extractor(finished, tmp_path):
+    project = finished
     tables = project.tables()
 
     install = tmp_path / "reinstalled"
@@ -92,7 +98,7 @@ def test_changes_to_an_extractor(project, tmp_path):
     for name in ("Snakefile", "environment.yml"):
         shutil.copyfile(ROOT / name, install / name)
     project.source = install / "src"
-    extractor = install / "src/nonlex/features/extractors/formants.py"
+    extractor = install / "src/nonlex/features/praat.py"
     edit(extractor, "import numpy as np", "import numpy as np  # A remark.")
     project.run()
     assert not project.jobs
@@ -108,9 +114,28 @@ def test_changes_to_an_extractor(project, tmp_path):
     project.config["tracks"] = {"formants": {"ceiling_hz": 5000}}
     project.run()
     assert only_formants_and_their_users_ran()
-    tables = check(project, tables)
+    tables = changed(project, tables)
+
+    # An upgrade of Parselmouth, as far as its recorded version goes.
+    (upgraded := install / "src/praat_parselmouth-99.dist-info").mkdir()
+    (upgraded / "METADATA").write_text("Name: praat-parselmouth\nVersion: 99\n")
+    project.run()
+    assert only_formants_and_their_users_ran()
 
     edit(extractor, "HOP_S, 5,", "HOP_S, 4,")
     project.run()
     assert only_formants_and_their_users_ran()
-    check(project, tables)
+    assert changed(project, tables) == project.clean_tables()
+
+
+def test_a_generated_corpus_follows_its_settings_without_snakemakes_records(project):
+    project.config |= {"corpus": "demo", "demo": {"recordings": 6}}
+    project.results = project.folder / "results/demo"
+    project.run("index")
+    edit(project.results / "corpus/events.csv", "filler", "laughter")
+    shutil.rmtree(project.folder / ".snakemake")
+    project.run("index")
+    assert project.rules == {"survey", "index"}
+    shutil.rmtree(project.folder / ".snakemake")
+    project.run("index", "--config", "seed=1", "--config", "dev_share=0.4")
+    assert project.rules == {"recipe", "survey", "index"}

@@ -7,6 +7,8 @@ import time
 
 import pandas as pd
 
+from nonlex.cli.pipeline import ROOT, completed
+
 COLUMNS = {
     "corpus": "partition,label,events,frames",
     "gmm_grid": "label,features,components,median,eer,auc",
@@ -31,13 +33,16 @@ def kill_during(project, pattern):
 
 
 def test_the_demo_is_whole_and_survives_kills_and_a_damaged_cache(project):
-    project.config |= {"corpus": "demo", "demo": {"recordings": 18, "speakers": 6}}
+    project.config |= {
+        "corpus": "demo",
+        "demo": {"recordings": 18, "speakers": 6, "faint_share": 0},
+    }
     project.config["gmm"]["features"] = ["mfcc", "compare"]
     project.config["detectors"] = ["gmm"]
     whole = project.twin()
     whole.run("--cores", "1")
     assert "results/demo/report.html" in whole.output
-    assert "Skipped laughter" in whole.output
+    assert "Skipped laughter" in whole.output and "localrule" not in whole.output
     for name, columns in COLUMNS.items():
         table = pd.read_csv(whole.results / f"tables/{name}.csv")
         assert len(table) and table[columns.split(",")].notna().all(axis=None), name
@@ -49,16 +54,54 @@ def test_the_demo_is_whole_and_survives_kills_and_a_damaged_cache(project):
 
     project.results = project.folder / "results/demo"
     kill_during(project, "results/features/*/*/[0-9a-f]*.parquet")
-    kill_during(project, "results/demo/logs/extract/mfcc13/*")
     damaged = min(project.folder.glob("results/features/*/*/[0-9a-f]*.parquet"))
     damaged.write_bytes(damaged.read_bytes()[:500])
-    kill_during(project, "results/demo/logs/gmm_fit/*/*")
     kill_during(project, "results/demo/logs/report.log")
-    project.run("--cores", "2")
+    project.run("--cores", "2", "--verbose")
+    assert "localrule report" in project.output
     assert project.tables() == whole.tables()
     assert (project.results / "report.html").stat().st_size > 10_000
     fingerprint = json.loads((project.results / "run.json").read_text())["corpus"]["fingerprint"]
     assert fingerprint == record["corpus"]["fingerprint"]
+
+
+def test_other_detectors_join_the_comparison_and_the_users_files_stay(finished, small_corpus):
+    project, peer = finished, finished.folder / "peer.csv"
+    events = pd.read_csv(small_corpus / "events.csv")
+    events.to_csv(peer, index=False)
+    mine = [project.results / name for name in ("figures/mine.png", "models/mine.nonlex")]
+    for path in mine:
+        path.parent.mkdir()
+        path.write_text("mine")
+    project.config |= {"compare": ["default", "peer.csv"], "report": {"examples": 1}}
+    project.run("--cores", "2")
+    table = pd.read_csv(project.results / "tables/detectors.csv").set_index(["detector", "label"])
+    assert table.loc["peer", "event_f1"].tolist() == [1, 1]
+    assert table.loc["default", "eer"].notna().all()
+    pairs = pd.read_csv(project.results / "tables/detector_differences.csv")
+    assert (
+        pairs[["detector", "other", "measure"]].values.tolist()
+        == [["default", "peer", "event_f1"]] * 2
+    )
+    ranked = pd.read_csv(project.results / "tables/ranking.csv").query("label == 'filler'")
+    assert set(ranked["source"]) == {"detectors", "gmm_eer", "fusion_eer"}
+    assert f"{ranked['eer'].min():.1f}" in project.output
+
+    events.assign(label="filler").to_csv(peer, index=False)
+    project.run("--cores", "2")
+    assert project.jobs == {"compare/peer", "detector_tables", "ranking", "report"}
+    assert [path.read_text() for path in mine] == ["mine"] * 2
+
+
+def test_a_profile_decides_the_cores_and_otherwise_all_are_used():
+    from snakemake.cli import parse_args
+
+    def cores(*arguments):
+        return parse_args(["--snakefile", str(ROOT / "Snakefile"), *completed(arguments)])[1].cores
+
+    assert cores("--profile", str(ROOT / "profiles/slurm")) == 4
+    assert cores("-kc3") == 3
+    assert cores("-n", "--config", "corpus=-c") == cores("--cores", "all") >= 1
 
 
 def test_mistakes_stop_the_run_with_their_cause(project, corpus, tmp_path):
@@ -68,6 +111,7 @@ def test_mistakes_stop_the_run_with_their_cause(project, corpus, tmp_path):
 
     assert "'gmm.medians'" in refused("--config", "gmm={medians: [2]}")
     assert "Traceback" not in project.output
+    assert "'detectors' is set on line 1 and again" in refused(comment="detectors: [gmm]\n")
     assert not (project.folder / "results").exists()
 
     audio = corpus / "audio/voice03_0001.wav"

@@ -1,4 +1,4 @@
-"""A small results folder whose right answers are known, and a browser that reports any trouble."""
+"""A small results folder whose right answers are known."""
 
 from pathlib import Path
 
@@ -7,12 +7,8 @@ import pytest
 import soundfile
 import yaml
 
-from nonlex.detection.detector import Detector
-from nonlex.detection.head import Head
-from nonlex.detection.rules import EventRules
-from nonlex.detection.smoothing import Smoothing
-from nonlex.models.linear import Linear
 from nonlex.studies import tables
+from nonlex.studies.comparison import differences, in_rank_order, ranking
 from nonlex.studies.index import Index
 from nonlex.studies.jobs import write_json
 from nonlex.studies.report.build import write_report
@@ -36,19 +32,24 @@ def interval(name, value, margin):
     return {name: value, f"{name}_low": value - margin, f"{name}_high": value + margin}
 
 
-def detector_rows(label, events, groups):
-    def row(detector, partition, eer, f1):
-        about = {"label": label, "detector": detector, "partition": partition, "curve": CURVE}
-        scores = interval("eer", eer, 2) | interval("auc", 0.9, 0.01)
-        return about | scores | interval("event_f1", f1, 0.1) | {"events": events, "groups": groups}
+def detector_row(name, eer=None, f1=0.7, *, spread=0.0, partition="dev", **others):
+    """Its bootstrap rounds differ from the other rows' by up to its `spread`, in points."""
+    row = {"label": MARKUP, "detector": name, "partition": partition, "description": "a detector"}
+    noise = np.linspace(-spread, spread, 100)
+    row |= interval("event_f1", f1, 0.1) | {"event_f1_rounds": list(f1 + noise / 100)}
+    if eer is None:
+        return row | {"point": [0.1, 0.7], "model": ""} | others
+    row |= interval("eer", eer, 2) | interval("auc", 0.9, 0.01) | {"eer_rounds": list(eer + noise)}
+    return row | {"curve": CURVE, "model": f"my run/{name}.nonlex"} | others
 
-    # The order on test is the other way round, and must not decide.
-    return [
-        row("gmm", "dev", 20.0, 0.8),
-        row("svm", "dev", 12.34, 0.7),
-        row("gmm", "test", 5.0, 0.8),
-        row("svm", "test", 15.0, 0.6),
-    ]
+
+# The order on test is the other way round, and must not decide.
+DETECTORS = [
+    {"name": "gmm", "eer": 20.0, "f1": 0.8, "spread": 9},
+    {"name": "svm", "eer": 12.34},
+    {"name": "gmm", "eer": 5.0, "f1": 0.8, "partition": "test"},
+    {"name": "svm", "eer": 15.0, "f1": 0.6, "partition": "test"},
+]
 
 
 def study_rows():
@@ -89,6 +90,7 @@ def write_corpus(folder, label, synthetic):
     corpus = {"name": MARKUP, "labels": [label], "synthetic": synthetic, "notes": [MARKUP]}
     write_json(folder / "work/index.json", corpus | {"recordings": recordings})
     config = yaml.safe_load(CONFIG.read_text()) | {"corpus": str(folder), "cache": str(folder)}
+    config["compare"] = [str(folder)]
     config["svc"]["source"] = config["tracks"]["encoder"]["folder"] = str(folder)
     record = {
         "corpus": corpus | {"fingerprint": "abc", "grouped_by": "speaker"},
@@ -99,51 +101,42 @@ def write_corpus(folder, label, synthetic):
     write_json(folder / "run.json", record)
 
 
-def write_detector(folder, label):
-    heads = [
-        Head(n, Linear(np.ones(39), 0.0), Smoothing(), None, EventRules()) for n in ("x", label)
-    ]
-    Detector("mfcc", tuple(heads)).save(folder / "work/detectors/svm.nonlex")
-    scores = np.full((2400, 2), 0.01, np.float32)
-    scores[200:250, 1] = 0.7
+def write_findings(folder):
+    """The detector `svm` has scores and events, and `peer` only the events."""
+    scores = np.full(2400, 0.01, np.float32)
+    scores[200:250] = 0.7
     for start, end, probability in SCORES:
-        scores[1200 + start : 1200 + end, 1] = probability
-    np.save(folder / "work/detectors/svm.npy", scores)
-
-
-@pytest.fixture(scope="session")
-def markup():
-    return MARKUP
+        scores[1200 + start : 1200 + end] = probability
+    events = [(0, 2, 2.5), *((1, start / 100, end / 100) for start, end, p in SCORES if p > 0.5)]
+    np.savez(folder / "svm.npz", scores0=scores, events0=events, threshold0=0.5)
+    np.savez(folder / "peer.npz", events0=events, threshold0=0)
+    return {name: folder / f"{name}.npz" for name in ("svm", "peer")}
 
 
 @pytest.fixture(scope="session")
 def make_report(tmp_path_factory):
-    """Keywords that name tables replace those tables' rows."""
+    """`detectors` holds the arguments of `detector_row`, and `study` changes its one GMM."""
 
-    def make(*, studies=False, synthetic=False, audio=True, examples=4, size=(50, 8), **replaced):
+    def make(detectors=DETECTORS, *, study=None, synthetic=False, size=(50, 8), **settings):
         folder, label = tmp_path_factory.mktemp("my run"), MARKUP
         write_corpus(folder, label, synthetic)
-        write_detector(folder, label)
-        pair = {"label": label, "partition": "dev", "detector": "svm", "other": "gmm"}
-        rows = {name: [] for name in tables.TABLES} | (study_rows() if studies else {})
+        rows = {name: [] for name in tables.TABLES} | ({} if study is None else study_rows())
         rows["corpus"] = [
-            {"partition": name, "label": label, "events": events, "minutes": 0.4}
-            for name, events in (("train", 123), ("dev", size[0]))
+            {"partition": name, "label": label, "events": count, "groups": size[1], "minutes": 0.4}
+            for name, count in (("train", 123), ("dev", size[0]))
         ]
-        rows["detectors"] = detector_rows(label, *size)
-        rows["detector_differences"] = [
-            pair
-            | {"measure": "eer", "difference": -7.66, "low": -9.0, "high": 1.0}
-            | {"verdict": "within the noise"}
-        ]
-        rows |= replaced
+        about = {"label": label, "partition": "dev", "description": "", "model": ""}
+        own = [detector_row(**d) if "name" in d else about | d for d in detectors]
+        own = in_rank_order([row | {"events": size[0], "groups": size[1]} for row in own])
+        systems = [row | study | {"label": label} for row in rows["gmm_eer"] if study]
+        rows["gmm_grid"] += [row | {"eer": 1.0} for row in systems]
+        rows |= {"detectors": own, "detector_differences": differences(own)}
+        rows["ranking"] = ranking(own, systems, size[1])
         tables.write([folder / "tables/any"], Index.load(folder / "work/index.json"), **rows)
         keys = {"detectors": "detectors", "settings": "gmm_eer", "evaluation": "svm_evaluation"}
         write_json(folder / "rows.json", {key: rows[name] for key, name in keys.items()})
-        page = folder / "report.html"
-        write_report(
-            page, folder / "figures", [folder / "rows.json"], audio=audio, examples=examples
-        )
+        page, settings = folder / "report.html", {"audio": True, "examples": 4} | settings
+        write_report(page, [folder / "rows.json"], write_findings(folder), ["peer"], **settings)
         return page
 
     return make
@@ -151,31 +144,4 @@ def make_report(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def full_report(make_report):
-    return make_report(studies=True, synthetic=True)
-
-
-@pytest.fixture(scope="module")
-def browser(need_module, need_program):
-    chromium = need_program("chromium")
-    with need_module("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a page. The test fails if it logs an error, shows a dialog or asks for any address."""
-    trouble, tab = [], browser.new_page(offline=True)
-
-    def open_page(path, width=1200):
-        own = (path.as_uri(), "data:", "blob:")
-        tab.on("console", lambda message: trouble.append(message.text))
-        tab.on("pageerror", lambda error: trouble.append(error))
-        tab.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        tab.on("request", lambda r: r.url.startswith(own) or trouble.append(r.url))
-        tab.set_viewport_size({"width": width, "height": 800})
-        tab.goto(path.as_uri())
-        return tab
-
-    yield open_page
-    tab.close()
-    assert trouble == []
+    return make_report(study={}, synthetic=True)

@@ -8,7 +8,7 @@ from PIL import Image
 
 from nonlex.pages import page
 from nonlex.studies.report import gallery
-from nonlex.studies.report.headline import print_headline
+from nonlex.studies.results import print_headline
 
 
 def parsed(path):
@@ -21,7 +21,9 @@ def text(element):
 
 def body_rows(soup, source):
     figures = [f for f in soup.select("figure.table") if f"tables/{source}.csv" in text(f)]
-    return [[text(cell) for cell in row("td")] for f in figures for row in f.select("tbody tr")]
+    return [
+        [text(cell) for cell in row(["th", "td"])] for f in figures for row in f.select("tbody tr")
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -29,23 +31,61 @@ def soup(full_report):
     return parsed(full_report)
 
 
-def test_the_answer_is_the_best_on_dev_with_its_basis(soup):
+def test_the_answer_is_taken_on_dev_and_admits_a_tie(soup):
     answer = text(soup.select_one(".answers article"))
-    assert "best: svm" in answer
-    assert [text(dd) for dd in soup.select(".answers dd")][::3] == [
-        "12.3 10.3\u201314.3",
-        "15.0 13.0\u201317.0",
+    assert [text(each) for each in soup.select(".answers dl")] == [
+        "Lowest frame EER (%) on dev 12.3 10.3\u201314.3 svm",
+        "Highest event F1 on dev 0.800 0.700\u20130.900 gmm",
     ]
-    assert "50 events in 0.4 minutes from 8 speakers; trained on 123 events" in answer
-    assert "over gmm is within the noise" in answer
-    assert "gmm scores higher (F1 0.800)" in answer
-    assert "Too little" not in answer
+    assert (
+        "No clear difference from gmm. On test, which had no part in the choice, it has 15.0"
+        in answer
+    )
+    assert "best:" not in answer and "Too little" not in answer
+    assert "50 events in 0.4 minutes from 8 speakers; train has 123 events" in answer
 
 
-def test_the_command_survives_a_shell(soup, full_report, markup):
-    model = f"results/{full_report.parent.name}/models/svm.nonlex"
+def test_a_clear_winner_is_named_but_never_one_that_learnt_from_dev(make_report, capsys):
+    seen = {"name": "seen", "eer": 1.0, "f1": 0.99, "note": "not ranked: trained on 2 recordings"}
+    peer = {"name": "peer", "f1": 0.6}
+    path = make_report(
+        [seen, peer, {"name": "svm", "eer": 12.0}, {"name": "gmm", "eer": 13.0, "f1": 0.5}]
+    )
+    own = parsed(path)
+    answer = text(own.select_one(".answers article"))
+    assert "best: svm" in answer and "No clear" not in answer
+    assert "seen (EER (%) 1.0, Event F1 0.990) is not ranked" in answer
+    assert [row[0].split()[-1] for row in body_rows(own, "detectors")] == [
+        "svm",
+        "gmm",
+        "peer",
+        "seen1",
+    ]
+    first, second = (text(title) for title in own.select("#gallery h3 span"))
+    assert first == "svm: 2 false alarms, 2 misses, 1 partial hit, 2 hits"
+    assert second == first.replace("svm", "peer")
+    print_headline(path.parent)
+    assert "is not ranked" in capsys.readouterr().out
+
+
+def test_no_table_has_a_lower_eer_than_the_answer_explains(make_report):
+    path = make_report(study={"eer": 9.0, "eer_rounds": [9.0] * 100}, examples=0)
+    answer = text(parsed(path).select_one(".answers article"))
+    assert "EER (%) on dev 9.0 22.0\u201328.0 GMM mfcc (4, 11) Clearly ahead" in answer
+    assert "grid reaches an EER of 1.0, but at a setting picked on dev" in answer
+    assert "svm has the lowest EER: nonlex detect" in answer
+
+
+def test_the_command_survives_a_shell(soup, markup):
     words = shlex.split(soup.select_one(".answers pre").get_text())
-    assert words == ["nonlex", "detect", "AUDIO", "--model", model, f"--labels={markup}"]
+    assert words == [
+        "nonlex",
+        "detect",
+        "AUDIO",
+        "--model",
+        "my run/svm.nonlex",
+        f"--labels={markup}",
+    ]
 
 
 def test_what_was_skipped_is_listed(soup, markup):
@@ -58,7 +98,7 @@ def test_what_was_skipped_is_listed(soup, markup):
 
 def test_published_figures_stand_beside_ours(soup):
     assert body_rows(soup, "gmm_eer") == [
-        ["mfcc", "selected", "4", "11", "30.0", "25.0 (22.0\u201328.0)", "0.800", "18.4", "10.3"]
+        ["mfcc selected", "4", "11", "30.0", "25.0 (22.0\u201328.0)", "0.800", "18.4", "10.3"]
     ]
     assert body_rows(soup, "fusion_eer")[0][-2:] == ["17.9", "12.4"]
     first, second = body_rows(soup, "svm_evaluation")
@@ -100,7 +140,9 @@ def test_every_figure_is_written_and_says_that_it_is_synthetic(soup, full_report
     folder = full_report.with_name("figures")
     names = {figure["id"] for figure in soup.select("figure.figure")}
     assert len(names) == 8
-    assert {p.name for p in folder.iterdir()} == {f"{n}.{x}" for n in names for x in ("pdf", "png")}
+    assert {p.name for p in folder.glob("[!.]*")} == {
+        f"{n}.{x}" for n in names for x in ("pdf", "png")
+    }
     assert "Synthetic corpus" in text(soup.header)
     for name in names:
         with Image.open(folder / f"{name}.png") as image:
@@ -125,28 +167,28 @@ def test_many_examples_are_cut_to_the_budget(make_report, monkeypatch):
     assert "the most confident 1 of 2" in text(own.select_one("#gallery"))
 
 
-@pytest.mark.parametrize("note", [None, "skipped: too few events", "only one class"])
-def test_a_run_without_scores_says_so(make_report, markup, note, capsys):
-    rows = [{"label": markup, "detector": "svm", "partition": "dev", "note": note}] * bool(note)
-    path = make_report(detectors=rows, detector_differences=[])
+@pytest.mark.parametrize("note", [None, "skipped: too few events"])
+def test_a_run_without_scores_says_so(make_report, note, capsys):
+    rows = [{"detector": "svm", "note": note}] * bool(note)
+    path = make_report(rows)
     own = parsed(path)
     answer = text(own.select_one(".answers"))
     assert "No detector was scored" in answer and (note or "") in answer.lower()
     assert not own.select(".card, img") and "contains audio" not in text(own.header)
     assert all(own.select_one(link["href"]) for link in own.select("a"))
-    assert list(path.with_name("figures").iterdir()) == []
-    print_headline(path)
+    assert list(path.with_name("figures").glob("[!.]*")) == []
+    print_headline(path.parent)
     assert "No detector was scored" in capsys.readouterr().out
 
 
 def test_the_headline_is_printed_only_for_a_current_report(make_report, capsys):
     path = make_report(synthetic=True, examples=0)
-    print_headline(path)
+    print_headline(path.parent)
     printed = capsys.readouterr().out
     assert "12.3" in printed and "synthetic" in printed and printed.endswith(f"Report: {path}\n")
     os.utime(path, (0, 0))
-    print_headline(path)
-    print_headline(path.with_name("absent.html"))
+    print_headline(path.parent)
+    print_headline(path.with_name("absent"))
     assert capsys.readouterr().out == ""
 
 
