@@ -9,14 +9,14 @@ import pandas as pd
 from benchmarks import numerics, processes
 from benchmarks.timing import one_thread
 
-# Each race, its target, and its small and large input.
+# Each race, and its small and large input with the ratio that each should reach.
 RACES = {
-    "mfcc": (numerics.mfcc, 6, [(10,), (1800,)]),
-    "gmm_fit": (numerics.gmm_fit, 8, [(20_000, 32), (400_000, 256)]),
-    "svm_score": (numerics.svm_score, 10, [(1000, 1000), (6000, 50_000)]),
-    "svm_search": (numerics.svm_search, 3, [(800,), (4000,)]),
-    "detect": (processes.detect, 2, [(30,), (90,)]),
-    "study": (processes.study, 4, [(48,), (225,)]),
+    "mfcc": (numerics.mfcc, {(10,): 6, (1800,): 6}),
+    "gmm_fit": (numerics.gmm_fit, {(20_000, 32): 6, (400_000, 256): 15}),
+    "svm_score": (numerics.svm_score, {(1000, 1000): 10, (6000, 50_000): 10}),
+    "svm_search": (numerics.svm_search, {(800,): 10, (4000,): 10}),
+    "detect": (processes.detect, {(30,): 6, (90,): 6}),
+    "study": (processes.study, {(48,): 7, (225,): 10}),
 }
 
 names = sys.argv[1:] or list(RACES)
@@ -24,9 +24,9 @@ if unknown := set(names) - set(RACES):
     sys.exit(f"There is no benchmark {', '.join(unknown)}. Choose from {', '.join(RACES)}.")
 rows = []
 for name in names:
-    run, target, sizes = RACES[name]
-    for size in sizes:
-        with one_thread() if run.__module__ == numerics.__name__ else nullcontext():
+    run, targets = RACES[name]
+    for size, target in targets.items():
+        with one_thread() if name != "study" else nullcontext():
             race = run(*size)
         ratio = race.peer_s / race.ours_s
         verdict = "meets" if ratio >= target else "MISSES"
