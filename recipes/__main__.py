@@ -14,7 +14,7 @@ from recipes import fitting
 from recipes.bundling import bundled_detector
 from recipes.channels import coded
 from recipes.figures import figures
-from recipes.imitations import imitations
+from recipes.imitations import drawn_words, imitations
 from recipes.scenes import Scenes
 from recipes.sounds import Sound, read_sounds
 from recipes.teacher import teach
@@ -33,7 +33,8 @@ def _training_part(sounds: list[Sound]) -> tuple[list[Sound], list[Sound]]:
 def _with_imitations(shared: Path) -> list[Sound]:
     sounds = read_sounds(shared)
     for seed, part in enumerate(("train", "choose", "score")):
-        sounds += list(imitations(sounds, part, np.random.default_rng(seed)))
+        for make in (imitations, drawn_words):
+            sounds += list(make(sounds, part, np.random.default_rng(seed)))
     return sounds
 
 

@@ -22,7 +22,7 @@ from recipes.sounds import COLUMN, CROATIAN, LABELS, MEETINGS, ROW_S, Sound, spa
 
 _REPORTED = 3
 _SCENES = 200
-_PROMPT = Choices((Smoothing("mean", 3),), gaps_s=(0.1,))
+_PROMPT = Choices((Smoothing("mean", 3),), gaps_s=(0.03, 0.05, 0.1))
 # Laughs and coughs come in bursts, which are one event to a listener.
 _CHOICES = {
     "laughter": replace(_PROMPT, gaps_s=(0.3,)),
@@ -48,6 +48,7 @@ def choosing_sounds(sounds: Sequence[Sound]) -> list[Sound]:
     ]
     rooms = [sound for sound in sounds if (sound.kind, sound.part) == ("room", "train")]
     scenes = Scenes(own, SCENE_ROWS, rooms)
+    scenes.late = True
     return own + [scenes.recorded(np.random.default_rng([1, i])) for i in range(_SCENES)]
 
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from nonlex.arrays import Floats
 from nonlex.files import atomic
-from recipes.channels import Rng, colouring
+from recipes.channels import colouring
 from recipes.network import AFTER, BINS, WIDTH, Network, TeacherHead
 from recipes.scenes import Scenes
 from recipes.sounds import COLUMN, ROW, Sound
@@ -20,6 +20,7 @@ from recipes.teacher import DIMENSIONS
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 SCENE_ROWS = 250
 _BATCH = 14
+_LATE = 0.425
 _EMPHASIS = {"filler": 3, "confirmation": 3, "laughter": 2}
 _TEACHER_EMPHASIS = 1.5
 # The share of a known target that the teacher's head decides. It fills an unknown one wholly.
@@ -39,10 +40,16 @@ class Learner(nn.Module):
         """Frames in step with the input, which must end in `AFTER` further rows."""
         return self.body.frames(rows)[:, AFTER:]
 
-    def label_loss(self, frames: Tensor, targets: Tensor) -> Tensor:
+    def label_loss(self, frames: Tensor, targets: Tensor, late: bool = False) -> Tensor:
         emphasis = targets.new_tensor([_EMPHASIS.get(name, 1) for name in COLUMN])
         weight = targets.isfinite() * emphasis
         logits = self.labels(frames)
+        if late:
+            # `cut` asks whether anybody speaks wherever there seems to be a filler.
+            weight = weight.float()
+            weight[..., COLUMN["speech"]] *= (
+                1 + 4 * logits[..., COLUMN["filler"]].detach().sigmoid()
+            )
         return F.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), weight) * len(
             COLUMN
         )
@@ -73,7 +80,7 @@ class Muon(torch.optim.Optimizer):
 
 
 def _fit(
-    learner: Learner, losses: Callable[[Rng], list[Tensor]], steps: int, checkpoint: Path
+    learner: Learner, losses: Callable[[int], list[Tensor]], steps: int, checkpoint: Path
 ) -> Learner:
     """Each step's scenes depend on its number alone, so a resumed run goes on as it would have."""
     learner.to(DEVICE)
@@ -88,7 +95,7 @@ def _fit(
     recent, began = [], time.monotonic()
     for step in range(done + 1, steps + 1):
         learner.zero_grad()
-        terms = losses(np.random.default_rng(step))
+        terms = losses(step)
         sum(terms).backward()
         nn.utils.clip_grad_norm_(learner.parameters(), 2.0)
         for optimiser, rate in rates.items():
@@ -112,7 +119,8 @@ def fit_teacher_head(scenes: Scenes, steps: int, checkpoint: Path) -> Learner:
     torch.manual_seed(0)
     learner = Learner(TeacherHead(DIMENSIONS), 96)
 
-    def losses(rng: Rng) -> list[Tensor]:
+    def losses(step: int) -> list[Tensor]:
+        rng = np.random.default_rng(step)
         batch = [scenes.clean(rng) for _ in range(_BATCH)]
         teacher, targets = (
             _stacked([s.teacher for s in batch]),
@@ -150,12 +158,13 @@ def fit_network(scenes: Scenes, steps: int, checkpoint: Path) -> Learner:
     torch.manual_seed(0)
     learner = Learner(Network(), WIDTH)
 
-    def losses(rng: Rng) -> list[Tensor]:
+    def losses(step: int) -> list[Tensor]:
+        rng, scenes.late = np.random.default_rng(step), step > _LATE * steps
         batch = [scenes.recorded(rng) for _ in range(_BATCH)]
         responses = _stacked([np.tile(colouring(BINS, rng), (1, 2)) for _ in batch])
         frames = learner(power(_stacked([s.samples for s in batch])) * responses)
         return [
-            learner.label_loss(frames, _stacked([s.targets[:-AFTER] for s in batch])),
+            learner.label_loss(frames, _stacked([s.targets[:-AFTER] for s in batch]), scenes.late),
             learner.teacher_loss(frames, _stacked([s.teacher[:-AFTER] for s in batch]))
             * _TEACHER_EMPHASIS,
         ]

@@ -116,6 +116,20 @@ def _vowel(sound: Sound, rng: Rng) -> Floats:
     return sound.samples[start * ROW : min(start + length, loud[-1] + 1) * ROW]
 
 
+def drawn_words(sounds: Sequence[Sound], part: str, rng: Rng) -> Iterator[Sound]:
+    """Short words held as in "aaand" or "sooo", which are no fillers and must never be cut."""
+    spoken = [each for sound in sounds if sound.part == part for each in cut_outs(sound)]
+    for word in spoken:
+        if word.kind == "spoken word" and len(word) < 22 and not word.targets[:, :3].any():
+            stretch = rng.uniform(0.4, 0.75) * RATE_HZ / len(word.samples)
+            with suppress(parselmouth.PraatError):
+                melody = np.array([rng.uniform(0, 1.5), rng.uniform(-2.5, 0)])
+                sound = blank("drawn word", part, _resung(word.samples, stretch, (0, 1), melody))
+                level = level_db(sound.samples)
+                sound.mark(level > level.max() - 25, 1, "speech")
+                yield sound
+
+
 def imitations(sounds: Sequence[Sound], part: str, rng: Rng) -> Iterator[Sound]:
     """Imitations made from the voices of one part alone."""
     own = [sound for sound in sounds if sound.part == part]

@@ -47,6 +47,9 @@ _CLIPS = {
 }
 _TALK = {"read": 0.55, CROATIAN: 0.2, MEETINGS: 0.25}
 _SCENES = {MEETINGS: 0.15, CROATIAN: 0.15, "read": 0.17, "collage": 0.44, "music": 0.09}
+# Later in training there is more real talk, and more of the words that pass for fillers.
+_LATE_SCENES = {MEETINGS: 0.18, CROATIAN: 0.22, "read": 0.15, "collage": 0.37, "music": 0.08}
+_LATE_CLIPS = _CLIPS | {"drawn word": 9, "spoken filler": 10, "spoken laughter": 3}
 _EVENTS = [COLUMN[name] for name in ("filler", "laughter", "confirmation")]
 
 
@@ -76,7 +79,7 @@ class Scenes:
         self._by_kind = defaultdict(list)
         for sound in [*sounds, *(each for whole in sounds for each in cut_outs(whole))]:
             self._by_kind[sound.kind].append(sound)
-        self._clips = {kind: share for kind, share in _CLIPS.items() if self._by_kind[kind]}
+        self.late = False
         self._lengths = {kind: np.cumsum(list(map(len, self._by_kind[kind]))) for kind in _TALK}
         self._events = {
             kind: [
@@ -130,7 +133,9 @@ class Scenes:
         return self._voiced(sound.excerpt(start, start + length), speed, -20, rng)
 
     def _clip(self, level: float, rng: Rng) -> Sound:
-        sound = self._any(self._kind(self._clips, rng), rng)
+        shares = _LATE_CLIPS if self.late else _CLIPS
+        shares = {kind: share for kind, share in shares.items() if self._by_kind[kind]}
+        sound = self._any(self._kind(shares, rng), rng)
         if len(sound) > 130:
             start = rng.integers(len(sound) - 100)
             sound = sound.excerpt(start, start + int(rng.integers(40, 120)))
@@ -169,7 +174,7 @@ class Scenes:
 
     def clean(self, rng: Rng) -> Sound:
         """A scene before any room or channel has touched it."""
-        kind, u = self._kind(_SCENES, rng), rng.uniform
+        kind, u = self._kind(_LATE_SCENES if self.late else _SCENES, rng), rng.uniform
         if kind == "music":
             scene = self._filled(self._kind({"music": 6, "noise": 2.5, "tones": 1.5}, rng), rng)
             if u() < 0.5:
@@ -186,6 +191,9 @@ class Scenes:
         scene = _joined([*pieces, self._pause(self._rows)]).excerpt(0, self._rows)
         if kind != "collage" and u() < 0.3:
             _overlaid(scene, self._clip(u(-29, -17), rng), int(rng.integers(self._rows - 30)))
+        if self.late and u() < 0.15 and len(fillers := np.flatnonzero(scene.targets[:, 0] > 0.6)):
+            word = self._voiced(self._any("spoken word", rng), self._speed(rng), u(-30, -19), rng)
+            _overlaid(scene, word, max(0, int(rng.choice(fillers)) - len(word) // 2))
         if u() < 0.12:
             other = self._filled(self._kind(_TALK, rng), rng).excerpt(0, int(u(25, 150)))
             other.samples *= gain(u(-12, 0))
