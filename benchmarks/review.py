@@ -83,6 +83,8 @@ def measure(tab: Tab, audio: Path, decisions: int) -> None:
             tab.open(address).wait("drawnView === view")
             opened_s = time.perf_counter() - began
             print(f"{audio.name}: address after {serving_s:.2f} s, first event {opened_s:.2f} s")
+            # A browser plays nothing until a real key has been pressed.
+            tab.press("e")
             # The first order is timed while the overview is still being read.
             for index, order in enumerate(("by time", "least certain first")):
                 tab.click("#order option", index)
@@ -108,7 +110,7 @@ def main() -> None:
     args = parser.parse_args()
     driver, _ = start_browser(args.browser, *map(shutil.which, BROWSERS[args.browser]))
     with driver:
-        driver.set_script_timeout(3600)
+        driver.set_script_timeout(60 + args.decisions)
         for suffix in args.suffixes:
             with tempfile.TemporaryDirectory() as folder:
                 write_recording(audio := Path(folder, f"long.{suffix}"))

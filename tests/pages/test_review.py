@@ -61,7 +61,7 @@ def test_each_action_is_in_the_file_and_a_new_review_goes_on_from_it(tmp_path):
     before = review.path.read_bytes()
     again = open_review(review.path, [talk.audio], never)
     assert again.path.read_bytes() == before
-    assert again.state()["labels"] == ["filler", "laughter", "cough"]
+    assert again.state()["labels"] == ["filler", "laughter", "confirmation", "cough"]
 
 
 spans = st.tuples(st.integers(0, 8), st.integers(1, 4)).map(lambda s: (s[0], s[0] + s[1]))

@@ -207,7 +207,7 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_kill(
     first = tab.driver.current_window_handle
     tab.driver.switch_to.new_window()
     visit(address).wait(DRAWN)
-    press("3")
+    press("2")
     tab.driver.close()
     tab.driver.switch_to.window(first)
     tab.wait(lambda: tab.text("#count") == "4 of 5 checked")
@@ -222,7 +222,7 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_kill(
     assert tab.text("#trouble").startswith("Not saved: nonlex review has stopped")
     assert tab.text("#count") == "5 of 6 checked"
     assert saved(tmp_path)[3:] == [
-        "17.000 17.500 cough kept",
+        "17.000 17.500 laughter kept",
         "22.000 22.500 filler pending",
         "24.000 30.000  heard",
         "24.600 25.000 filler kept",

@@ -2,13 +2,11 @@
 
 import io
 import math
-import struct
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -16,6 +14,7 @@ from PIL import Image
 
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ, decode
+from nonlex.editing.audio import state_whole_delay
 from nonlex.editing.streams import opened, pictures
 from nonlex.errors import NonlexError, collected_notes
 from nonlex.features.grid import HOP, as_rows
@@ -64,22 +63,9 @@ def mp3(samples: Floats) -> str:
     with av.open(file, "w", "mp3") as container:
         stream = container.add_stream("libmp3lame", RATE_HZ, _LAME, layout="mono")
         packets = [*stream.encode(frame), *stream.encode(None)]
-        _state_whole_delay(packets[0])
+        state_whole_delay(packets[0])
         container.mux(packets)
     return data_uri("audio/mpeg", file.getvalue())
-
-
-def _state_whole_delay(first: "av.Packet[Any]") -> None:
-    """Put all of the encoder's delay on the first packet, the only one that the muxer asks.
-
-    Below 32 kHz the delay is longer than a packet, and the FFmpeg in av 19 spreads it over two.
-    Players would then start 529 samples late. Releases of av without side data don't do that.
-    """
-    if hasattr(first, "get_sidedata") and isinstance(first.pts, int):
-        skip = first.get_sidedata("skip_samples")
-        if hasattr(skip, "update"):
-            skip.update(struct.pack("<IIBB", -first.pts, 0, 0, 0))
-            first.set_sidedata(skip)
 
 
 def spectrogram(samples: Floats, quality: int = 55) -> str:

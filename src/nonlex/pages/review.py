@@ -78,7 +78,6 @@ class Review:
         self._stamp = stamp
         self._lock = threading.RLock()
         self._commit({next(self._numbers): row for row in rows})
-        self._labels = self._labels or dict.fromkeys(MAIN_LABELS)
 
     def state(self, since: int = 0) -> dict[str, Any]:
         """What a page that has seen the revision `since` needs to be up to date."""
@@ -348,7 +347,7 @@ def open_review(
         for name, path in {names[path]: path for path in paths}.items()
         for recording in _recordings(name, path, by_name[name], path in by_channel, track)
     ]
-    # A label keeps its number key from one sitting to the next.
     labels += [row.label for own in by_name.values() for row in own if row.status != HEARD]
-    ordered = [label for label in MAIN_LABELS if label in labels] + sorted(labels)
-    return Review(output, recordings, rows, ordered, stamp)
+    # The bundled labels have the same number keys in every review that has any of them.
+    first = () if labels and set(MAIN_LABELS).isdisjoint(labels) else MAIN_LABELS
+    return Review(output, recordings, rows, [*first, *sorted(labels)], stamp)

@@ -36,6 +36,7 @@ const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count =
 const named = (row) => `${row.label} at ${clock(row.start)}`;
 const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
 const inView = (row) => row.recording === view.recording && row.end > view.start && row.start < view.end;
+const whollyInView = (row) => inView(row) && row.start >= view.start && row.end <= view.end;
 const styles = getComputedStyle(document.documentElement);
 const colour = (name) => styles.getPropertyValue(`--${name}`);
 
@@ -447,7 +448,7 @@ function arrange() {
 // Keys decide only an event that is on the screen.
 const eventInView = () => (current() && inView(current()) ? current() : null);
 
-const pendingInView = () => queue.find((row) => row.status === "pending" && inView(row));
+const pendingInView = () => queue.find((row) => row.status === "pending" && whollyInView(row));
 
 // The undecided events, from the one after `row` and round to the one before it.
 function pendingAfter(row) {
@@ -480,7 +481,7 @@ function show(wanted) {
 async function goTo(row, { stay = false } = {}) {
   if (!row) return;
   currentId = row.id;
-  if (!stay) {
+  if (!stay || !whollyInView(row)) {
     browsing = reranked = false;
     show(around(row));
   }
@@ -494,8 +495,9 @@ async function goTo(row, { stay = false } = {}) {
 }
 
 // Shows and plays a stretch whatever its events, which is how missed ones are found.
-function browse(recording, start) {
+function browse(recording, start, done = "") {
   show(stretch(recording, start));
+  say(`${done} Now: ${clock(view.start, 1)} to ${clock(view.end, 1)}.`);
   browsing = true;
   currentId = pendingInView()?.id;
   hear(view.start, view.end);
@@ -554,7 +556,7 @@ async function resize(row, start, end) {
   if (!saved) return;
   const moved = rows.get(row.id);
   say(`Now from ${clock(moved.start)} to ${clock(moved.end)}.`);
-  if (moved.start < view.start || moved.end > view.end) show(around(moved));
+  if (!whollyInView(moved)) show(around(moved));
   hear(moved.start, moved.end);
   draw();
 }
@@ -575,9 +577,10 @@ async function add(start, end) {
 async function markHeard() {
   const heard = !viewIsHeard();
   if (!(await save("mark_heard", { ...view, heard }))) return;
-  say(`${clock(view.start, 1)} to ${clock(view.end, 1)} is ${heard ? "" : "no longer "}marked as fully heard.`);
-  if (heard && view.end < recordings[view.recording].duration) browse(view.recording, view.end);
-  else draw();
+  const done = `${clock(view.start, 1)} to ${clock(view.end, 1)} is ${heard ? "" : "no longer "}marked as fully heard.`;
+  if (heard && view.end < recordings[view.recording].duration) return browse(view.recording, view.end, done);
+  say(done);
+  draw();
 }
 
 async function revert(action) {
