@@ -228,6 +228,11 @@ def test_a_file_cut_short_is_refused(tmp_path, name):
         ("a.json", '[{"start": 1, "end": [], "label": "x"}]', "event 1: the end is neither"),
         ("a.json", '{"title": "x"}', "event 1: an event needs"),
         ("a.eaf", "<html/>", "not a sound ELAN file"),
+        (
+            "a.eaf",
+            '<ANNOTATION_DOCUMENT><HEADER TIME_UNITS="PAL-frames"/></ANNOTATION_DOCUMENT>',
+            "in PAL-frames",
+        ),
         ("a.TextGrid", "", "line 1: .* ends too soon"),
         ("a.docx", "", "no annotation format"),
     ],

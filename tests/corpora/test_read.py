@@ -246,3 +246,14 @@ def test_names_that_are_not_utf_8_stay_apart(tmp_path):
         annotate(tmp_path / os.fsdecode(name), events)
     found = [(r.name, list(r.events)) for r in read_corpus(tmp_path).recordings]
     assert found == [("caf%E8", []), ("caf%E9", UH)]
+
+
+def test_aligned_words_give_way_to_labels_but_not_to_a_detector_s_scores(tmp_path):
+    audio(tmp_path / "a.wav")
+    rows = "".join(f"{n / 20},{n / 20 + 0.05},word{n}\n" for n in range(30))
+    (tmp_path / "a.csv").write_text("start,end,text\n" + rows)
+    annotate(tmp_path / "a", UH, "json")
+    assert list(read_corpus(tmp_path).recordings[0].events) == UH
+    annotate(tmp_path / "a", [Event(0.5, 1, "filler", 0.9)], "json")
+    with pytest.raises(NonlexError, match="annotate one recording"):
+        read_corpus(tmp_path)

@@ -61,6 +61,10 @@ class Eaf:
             raise NonlexError(
                 f"{path} is not a sound ELAN file. Open it in ELAN and save it again."
             )
+        # The schema allows frames, but ELAN itself takes every time for milliseconds.
+        header = root.find("HEADER")
+        if header is not None and (units := header.get("TIME_UNITS", "")).endswith("-frames"):
+            raise NonlexError(f"{path} gives its times in {units}. Convert them to milliseconds.")
         return cls(root)
 
     def document(self, path: Path) -> Document:

@@ -148,21 +148,29 @@ def label_documents(
     kept: dict[Path, Document | NonlexError] = {
         p: d for p, d in found.items() if isinstance(d, Document) and _holds_labels(d, labeller)
     }
-    if not paired:
-        # A transcript that is its recording's only file may be all that the user annotated.
-        stems = {path.with_suffix("") for path in kept}
-        kept |= {
-            p: d
-            for p, d in found.items()
-            if isinstance(d, Document) and d.entries and p.with_suffix("") not in stems
-            if p.suffix.lower() not in LOOSE_SUFFIXES
-        }
+    # A transcript may be all that the user annotated, to be read with spellings. So it stays if it
+    # is its recording's only file, or if the other has scores and so may be a detector's.
+    settled = {
+        None if paired else path.with_suffix("")
+        for path, d in kept.items()
+        if isinstance(d, Document) and not (paired and is_detected(d))
+    }
+    kept |= {
+        path: document
+        for path, document in found.items()
+        if path.suffix.lower() not in LOOSE_SUFFIXES
+        and (None if paired else path.with_suffix("")) not in settled
+    }
     # With no labels anywhere, each file's own fault says most.
-    chosen = kept or {p: d for p, d in found.items() if p.suffix.lower() not in LOOSE_SUFFIXES}
-    chosen = chosen or found
+    chosen = kept or found
     left_out += [readable(path.name) for path in found if path not in chosen]
     refuse([str(error) for error in chosen.values() if isinstance(error, NonlexError)])
     return [document for document in chosen.values() if isinstance(document, Document)]
+
+
+def is_detected(document: Document) -> bool:
+    """Whether a file may be a detector's unchecked output."""
+    return document.checked is None and any(entry.score is not None for entry in document.entries)
 
 
 def labels_in(path: Path, labeller: Labeller) -> bool:
@@ -188,9 +196,7 @@ def _holds_labels(document: Document, labeller: Labeller) -> bool:
         # Labels are short and recur. A transcript has sentences, or ever new words.
         varied = len(distinct) > 0.8 * len(texts)
         prose = varied and (words >= 3 or (words > 1 and suffix == ".vtt"))
-        word_list = (
-            suffix in LOOSE_SUFFIXES and len(distinct) > 20 and not labeller.spells(distinct)
-        )
+        word_list = len(distinct) > 20 and not labeller.spells(distinct)
         if labeller.picks(tier) and not prose and not word_list:
             return True
     # The user's own tiers may be empty in a recording that has no events.

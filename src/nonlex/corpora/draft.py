@@ -17,6 +17,7 @@ from nonlex.annotations.pairing import (
     RECORDINGS_FILE,
     NameIndex,
     find_table,
+    is_detected,
     label_documents,
     labels_in,
     name_in_folder,
@@ -153,7 +154,7 @@ class Draft:
         self._add_events(as_reference(document))
         # Two tables are made on purpose, often from annotation files that stay in the folder. But
         # one that stands alone, or that has scores, may be a detector's, and must not outrank them.
-        if listed_too and not any(entry.score is not None for entry in document.entries):
+        if listed_too and not is_detected(document):
             return
         for paths in self._pair(skip=path)[0].values():
             if rivals := [p for p in paths if labels_in(p, self.labeller)]:
