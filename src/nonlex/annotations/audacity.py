@@ -23,7 +23,7 @@ def read(path: Path) -> Document:
             document.reject(f"line {row}", f"{error}{hint}")
         else:
             text, channel, speaker = unqualified(text.strip())
-            document.add(Entry(*times, text, f"line {row}", channel=channel, speaker=speaker))
+            document.add(Entry(*times, text, f"line {row}", None, None, channel, None, speaker))
     return document
 
 

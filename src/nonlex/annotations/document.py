@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -66,29 +67,29 @@ class Document:
     @property
     def recordings(self) -> list[str | None]:
         """All that the file mentions, also those whose only rows were rejected."""
-        named = (entry.recording for entry in self.checked or self.entries)
+        named = map(attrgetter("recording"), self.checked or self.entries)
         return list(dict.fromkeys([*self.durations, *named]))
 
     def add(self, entry: Entry) -> None:
         """Keep an entry, or note what is wrong with it."""
-        if entry.start < 0:
+        if 0 <= entry.start <= entry.end <= MAX_DURATION_S:
+            if self.checked is not None:
+                self.checked.append(entry)
+            if entry.status not in (REJECTED, HEARD):
+                self.entries.append(entry)
+        elif entry.start < 0:
             self.reject(entry.place, f"the start, {entry.start:g}, is negative. Correct it.")
         elif entry.end < entry.start:
             self.reject(
                 entry.place,
                 f"the end, {entry.end:g}, is before the start, {entry.start:g}. Correct the times.",
             )
-        elif entry.end > MAX_DURATION_S:
+        else:
             self.reject(
                 entry.place,
                 f"the end, {entry.end:g} s, is past the limit of {MAX_DURATION_S // 3600} hours. "
                 "Are the times in milliseconds? Give seconds.",
             )
-        else:
-            if self.checked is not None:
-                self.checked.append(entry)
-            if entry.status not in (REJECTED, HEARD):
-                self.entries.append(entry)
 
     def reject(self, place: str, cause: object) -> None:
         self.problems.append(f"{self.path}, {place}: {cause}")
@@ -184,9 +185,13 @@ def number(cell: str, what: str) -> float:
 
 def seconds(cell: str, what: str) -> float:
     """A number of seconds, or a clock time such as 1:02.5 or 00:01:02,500."""
+    if cell.replace(".", "", 1).isdecimal():
+        return float(cell)
     if ":" in cell and (clock := _CLOCK.fullmatch(cell.replace(",", "."))):
         hours, minutes, rest = clock.groups("0")
-        return round(3600 * int(hours) + 60 * int(minutes) + float(rest), 9)
+        # Read as one decimal, the sum has no rounding error.
+        whole, _, fraction = rest.partition(".")
+        return float(f"{3600 * int(hours) + 60 * int(minutes) + int(whole)}.{fraction}")
     return number(cell, what)
 
 

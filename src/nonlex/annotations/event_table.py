@@ -2,8 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -84,7 +83,8 @@ def read(path: Path) -> Document:
 def add_rows(document: Document, table: Table, places: Sequence[str]) -> None:
     """Add the events, or a checked list's decisions, that the rows of a table hold."""
     heading, document.other_columns = table.headings.get("recording"), list(table.others)
-    statuses = {cells.get("status", "").lower() for _, cells in table.rows} - {""}
+    decided = table.rows if "status" in table.headings else ()
+    statuses = {cells["status"].lower() for _, cells in decided} - {""}
     # Other tables have a status too, such as "done" or "pending".
     if "status" in table.headings and (
         statuses & set(STATUSES) - {PENDING}
@@ -92,15 +92,16 @@ def add_rows(document: Document, table: Table, places: Sequence[str]) -> None:
     ):
         document.checked = []
     units = [_per_second(table.headings.get(name, "")) for name in ("start", "end")]
-    unclear = _unclear_times({c.get(name, "") for _, c in table.rows for name in ("start", "end")})
+    unclear = _unclear_times([c.get(name, "") for name in ("start", "end") for _, c in table.rows])
+    names_files = heading in _FILE_HEADINGS
     for index, (place, (_, cells)) in enumerate(zip(places, table.rows, strict=True)):
         name = cells.get("recording")
         try:
             if name == "":
                 raise ValueError("the recording is empty. Name it on every row.")
-            if name and heading in _FILE_HEADINGS:
+            if name and names_files:
                 name = without_audio_suffix(name).replace("\\", "/")
-            if name and cells.get("audio") and document.checked is not None:
+            if document.checked is not None and name and cells.get("audio"):
                 if name not in document.audio:
                     document.audio[name] = linked_file(document.path.parent, cells["audio"])
                 document.others[place] = {h: own[index] for h, own in table.others.items()}
@@ -129,7 +130,7 @@ def _entry(
     per_second: Sequence[int],
     unclear: set[str],
 ) -> Entry:
-    if status not in (None, *STATUSES):
+    if status and status not in STATUSES:
         raise ValueError(f"the status is {cells['status']!r}. Write one of {', '.join(STATUSES)}.")
     if not cells.get("label") and status != HEARD:
         raise ValueError("the label is empty. Fill it in, or delete the row.")
@@ -146,7 +147,7 @@ def _entry(
         place,
         recording,
         number(cells["score"], "score") if cells.get("score") else None,
-        channel_number(cells.get("channel", "")),
+        channel_number(cells["channel"]) if "channel" in cells else None,
         cells.get("tier"),
         cells.get("speaker") or None,
         status,
@@ -192,13 +193,15 @@ def linked_file(folder: Path, cell: str) -> Path:
     return path
 
 
-def _unclear_times(times: set[str]) -> set[str]:
+def _unclear_times(times: list[str]) -> set[str]:
     """1.234 may be over a thousand in a table that writes 0,5, and so may 1,234 beside 0.5."""
     joined = "".join(times)
     if "," not in joined or "." not in joined:
         return set()
     doubtful = set(filter(_MAYBE_THOUSANDS.fullmatch, times))
-    marks = {max(",.", key=time.rfind) for time in times - doubtful if "," in time or "." in time}
+    marks = {
+        max(",.", key=time.rfind) for time in set(times) - doubtful if "," in time or "." in time
+    }
     return {time for time in doubtful if marks != {time[-4]}}
 
 
@@ -240,29 +243,33 @@ def description(result: Annotation) -> dict[str, Any]:
     }
 
 
-def columns(results: Sequence[Annotation], *, every: bool = False) -> dict[str, list[Any]]:
+def columns(
+    results: Sequence[Annotation], time: Callable[[float], object] = rounded, *, every: bool = False
+) -> dict[str, list[Any]]:
     """The events by column. `channel` and `speaker` are there if they apply, or with `every`."""
-    table: dict[str, list[Any]] = defaultdict(list)
-    for result in results:
-        for event in result.events:
-            table["recording"].append(result.recording)
-            table["start"].append(rounded(event.start))
-            table["end"].append(rounded(event.end))
-            table["label"].append(event.label)
-            table["score"].append(rounded(event.score))
-            table["channel"].append(result.channel)
-            table["speaker"].append(event.speaker)
+    events = [event for result in results for event in result.events]
+    table: dict[str, list[Any]] = {
+        "recording": [result.recording for result in results for _ in result.events],
+        "start": [event.start for event in events],
+        "end": [event.end for event in events],
+        "label": [event.label for event in events],
+        "score": [rounded(event.score) for event in events],
+        "channel": [result.channel for result in results for _ in result.events],
+        "speaker": [event.speaker for event in events],
+    }
     names = ["recording", "start", "end", "label", "score"]
     if every or any(result.channel is not None for result in results):
         names.append("channel")
     if every or any(table["speaker"]) or any(result.speakers for result in results):
         names.append("speaker")
-    return {name: table[name] for name in names}
+    return {
+        name: list(map(time, table[name])) if name in ("start", "end") else table[name]
+        for name in names
+    }
 
 
 def write(results: Sequence[Annotation], path: Path | None, delimiter: str = ",") -> str:
-    table = columns(results)
-    table |= {name: list(map(decimal, table[name])) for name in ("start", "end")}
+    table = columns(results, decimal)
     return csv_text(list(table), zip(*table.values(), strict=True), delimiter)
 
 

@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -47,9 +48,8 @@ class Annotation:
     provenance: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
 
-def in_order(event: Event) -> tuple[float, float, str]:
-    """A sort key that leaves out the score, which may be None."""
-    return event.start, event.end, event.label
+# A sort key that leaves out the score, which may be None.
+in_order = attrgetter("start", "end", "label")
 
 
 def events_within(events: Sequence[Event], start_s: float, end_s: float) -> tuple[Event, ...]:

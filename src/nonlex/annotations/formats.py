@@ -1,6 +1,7 @@
 """The annotation formats, by name and by suffix."""
 
 import importlib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -69,10 +70,9 @@ def read_annotations(path: str | Path) -> list[Annotation]:
     """
     document = read_document(Path(path))
     refuse(document.problems)
-    events: dict[tuple[str | None, int | None], list[Event]] = {}
-    for entry in document.entries:
-        event = Event(entry.start, entry.end, entry.text, entry.score, entry.speaker)
-        events.setdefault((entry.recording, entry.channel), []).append(event)
+    events: dict[tuple[str | None, int | None], list[Event]] = defaultdict(list)
+    for start, end, text, _, name, score, channel, _, speaker, _ in document.entries:
+        events[name, channel].append(Event(start, end, text, score, speaker))
     with_events = {name for name, _ in events}
     events |= {(name, None): [] for name in document.recordings if name not in with_events}
     return [

@@ -2,18 +2,20 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from nonlex.annotations.document import Document, number, read_text
 from nonlex.annotations.event_table import COLUMNS, add_rows, columns, description
 from nonlex.annotations.events import Annotation
-from nonlex.annotations.table import tabulated
+from nonlex.annotations.table import Table, tabulated
 from nonlex.errors import NonlexError
 
 _SPACE = re.compile(r"\s*")
 _encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False).encode
+_encode_lines = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=("\n", ":")).encode
 
 
 def read(path: Path) -> Document:
@@ -39,15 +41,26 @@ def read(path: Path) -> Document:
         for place, event in events.items():
             if not isinstance(event, dict) or not event.get("label"):
                 document.reject(place, 'an event needs "start", "end" and "label". Add them.')
-            elif odd := [k for k in COLUMNS if not isinstance(event.get(k), str | None)]:
-                document.reject(place, f"the {odd[0]} is neither a number nor text. Correct it.")
             else:
-                rows[place] = shared | _cells(event)
-    header = list(dict.fromkeys(key for cells in rows.values() for key in cells))
-    cells = [(0, [own.get(key, "") for key in header]) for own in rows.values()]
+                rows[place] = shared | event
     if rows or not document.durations:
-        add_rows(document, tabulated(header, cells, COLUMNS, str(path)), list(rows))
+        add_rows(document, _table(rows, document), list(rows))
     return document
+
+
+def _table(objects: Mapping[str, dict[str, Any]], document: Document) -> Table:
+    """The objects, which are given by place, as rows with their keys for headings."""
+    header = list(dict.fromkeys(chain.from_iterable(objects.values())))
+    by_column = []
+    for key in header:
+        values = [item.get(key) for item in objects.values()]
+        if key in COLUMNS and not set(map(type, values)) <= {str, type(None)}:
+            for place, value in zip(objects, values, strict=True):
+                if not isinstance(value, str | None):
+                    document.reject(place, f"the {key} is neither a number nor text. Correct it.")
+        by_column.append([value.strip() if type(value) is str else "" for value in values])
+    rows = list(enumerate(zip(*by_column, strict=True)))
+    return tabulated(header, rows, COLUMNS, str(document.path))
 
 
 def _items(text: str) -> Iterator[Any]:
@@ -78,23 +91,22 @@ def _declare(document: Document, recording: dict[str, Any], place: str) -> None:
         document.labels |= dict.fromkeys(label for label in labels if isinstance(label, str))
 
 
-def _objects(results: Sequence[Annotation]) -> Iterator[dict[str, Any]]:
-    table = columns(results)
-    return (dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True))
+def _objects(results: Sequence[Annotation], without: Sequence[str] = ()) -> Iterator[str]:
+    """Each event as the text of an object. Columns are encoded whole, which is much faster."""
+    table = {key: own for key, own in columns(results).items() if key not in without}
+    template = "{{" + ", ".join(f'"{key}": {{}}' for key in table) + "}}"
+    values = (_encode_lines(own)[1:-1].split("\n") if own else [] for own in table.values())
+    return map(template.format, *values)
 
 
 def write(results: Sequence[Annotation], path: Path | None) -> str:
     """One event to a line, so that the file can be read and compared by eye."""
     recordings = []
     for result in results:
-        events = ",".join(
-            "\n    "
-            + _encode({k: v for k, v in event.items() if k not in ("recording", "channel")})
-            for event in _objects([result])
-        )
+        events = ",".join(f"\n    {e}" for e in _objects([result], ("recording", "channel")))
         recordings.append(f'\n  {_encode(description(result))[:-1]}, "events": [{events}\n  ]}}')
     return f"[{','.join(recordings)}\n]\n"
 
 
 def write_lines(results: Sequence[Annotation], path: Path | None) -> str:
-    return "".join(f"{_encode(event)}\n" for event in _objects(results))
+    return "".join(f"{event}\n" for event in _objects(results))

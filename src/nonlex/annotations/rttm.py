@@ -17,22 +17,26 @@ _STRUCTURE = {"SPKR-INFO", "SEGMENT", "NO_RT_METADATA", "EDIT", "IP", "SU", "CB"
 
 def read(path: Path) -> Document:
     document = Document(path)
-    for row, line in enumerate(read_text(path).split("\n"), 1):
-        fields = line.split()
-        if fields and not fields[0].startswith((";", "#")) and fields[0].upper() not in _STRUCTURE:
-            try:
-                document.add(_entry(fields, f"line {row}"))
-            except ValueError as error:
-                document.reject(f"line {row}", error)
+    lines = [
+        (row, fields)
+        for row, fields in enumerate(map(str.split, read_text(path).split("\n")), 1)
+        if fields and not fields[0].startswith((";", "#")) and fields[0].upper() not in _STRUCTURE
+    ]
     # The field is compulsory, so a file that says 1 throughout says nothing about channels.
-    if not any(entry.channel for entry in document.entries):
-        document.entries = [entry._replace(channel=None) for entry in document.entries]
+    typed = {fields[2] for _, fields in lines if len(fields) > 2}
+    channels = {text: max(0, int(text) - 1) for text in typed if text.isdecimal()}
+    channels = channels if any(channels.values()) else {}
+    for row, fields in lines:
+        try:
+            document.add(_entry(fields, f"line {row}", channels))
+        except ValueError as error:
+            document.reject(f"line {row}", error)
     if not document.entries:
         document.durations[None] = None
     return document
 
 
-def _entry(fields: list[str], place: str) -> Entry:
+def _entry(fields: list[str], place: str, channels: dict[str, int]) -> Entry:
     kind = fields[0].upper()
     if kind not in _TEXT_FIELD and kind != "NOSCORE":
         raise ValueError(f"{fields[0]!r} is no RTTM type. Start the line with SPEAKER.")
@@ -40,19 +44,17 @@ def _entry(fields: list[str], place: str) -> Entry:
         raise ValueError(f"there are {len(fields)} fields, not 10. Names cannot hold spaces.")
     # A star marks a time as an estimate.
     start, duration = number(fields[3].rstrip("*"), "start"), fields[4].rstrip("*")
-    score, speaker = (
-        cell if cell.upper() != _NONE else None
-        for cell in ([*fields, _NONE][8], fields[5 if kind == "SPEAKER" else 7])
-    )
+    score, speaker = fields[8] if len(fields) > 8 else _NONE, fields[5 if kind == "SPEAKER" else 7]
     return Entry(
         start,
         round(start + number(duration, "duration"), 9),
         fields[_TEXT_FIELD[kind]] if kind in _TEXT_FIELD else IGNORE,
         place,
         fields[1],
-        number(score.rstrip("*"), "confidence") if score else None,
-        max(0, int(fields[2]) - 1) if fields[2].isdecimal() else None,
-        speaker=speaker,
+        None if score.upper() == _NONE else number(score.rstrip("*"), "confidence"),
+        channels.get(fields[2]),
+        None,
+        None if speaker.upper() == _NONE else speaker,
     )
 
 

@@ -4,11 +4,10 @@ import html
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from nonlex.annotations.document import Document, Entry, TextFile, refuse, seconds
+from nonlex.annotations.document import Document, Entry, TextFile, read_text, refuse, seconds
 from nonlex.annotations.events import Annotation
 from nonlex.annotations.tiers import captions, unqualified
 from nonlex.annotations.transcript import Cue, Transcript, words_in
@@ -20,7 +19,13 @@ _MARKUP = {
     "ass": re.compile(r"\{[^{}]*\}"),
 }
 _ASS_SPACE = re.compile(r"\\[Nnh]")
-_TIMING = re.compile(r"\s*(\S*)\s*-->\s*(\S*)(.*)")
+# A run of lines that are not empty. YouTube's cues begin with a line that has only a space.
+_BLOCK = re.compile(
+    r"^(?:.*-->.*\n +(?=\n.*\S)|.*\S.*)(?:\n(?:.*-->.*\n +(?=\n.*\S)|.*\S.*))*", re.M
+)
+_NO_CUE = re.compile(r"\s*(?:WEBVTT|NOTE|STYLE|REGION)\b")
+_TIME = re.compile(r"\d:\d\d[,.]\d")
+_TIMES = re.compile(r".*?-->\s*\S*")
 _VOICE = re.compile(r"<v(?:\.[^\s>]*)?\s+([^<>]+)>")
 # How WhisperX names a speaker.
 _PREFIX = re.compile(r"\[([^\[\]]+)\]: ")
@@ -33,7 +38,6 @@ class _Block(NamedTuple):
     name: str = ""
     timing: str = ""
     times: tuple[float, ...] = ()
-    line: int = 0
 
 
 class Subtitles(Transcript):
@@ -53,15 +57,13 @@ class Subtitles(Transcript):
             self._script = pysubs2.SSAFile()
 
     @classmethod
-    def read(cls, path: Path, problems: list[str] | None = None) -> "Subtitles":
-        """Bad cues raise an error, unless there is a list for `problems`."""
-        subtitles = cls(_kind(path.suffix), TextFile.read(path))
-        found = Document(path, problems=[] if problems is None else problems)
+    def read(cls, path: Path) -> "Subtitles":
+        subtitles, found = cls(_kind(path.suffix), TextFile.read(path)), Document(path)
         if subtitles.kind == "ass":
             subtitles._read_script(found)
         else:
             subtitles._read_blocks(found)
-        refuse(found.problems if problems is None else [])
+        refuse(found.problems)
         for cue in subtitles.cues:
             masked = _MARKUP[subtitles.kind].sub(lambda tag: "\0" * len(tag[0]), cue.text)
             cue.words = words_in(
@@ -84,41 +86,20 @@ class Subtitles(Transcript):
         return subtitles
 
     def _read_blocks(self, found: Document) -> None:
-        text, before = self._file.text, ""
-        if self.kind == "vtt" and not text.lstrip().startswith("WEBVTT"):
-            raise NonlexError(
-                f"{found.path}, line 1: a WebVTT file starts with WEBVTT. Add that line."
-            )
-        for row, lines in _blocks(text):
-            timings = [index for index, line in enumerate(lines) if "-->" in line]
-            if re.match(r"\s*(WEBVTT|NOTE|STYLE|REGION)", lines[0]) and self.kind == "vtt":
-                # People leave out the empty line under the header.
-                if not timings or timings[0] > 1 or lines[0].lstrip().startswith("WEBVTT"):
-                    own = timings[0] if timings else len(lines)
-                    before += "\n".join(lines[:own]) + "\n\n"
-                    row, lines, timings = row + own, lines[own:], [i - own for i in timings]
-            elif not timings:
-                if self.kind == "srt" and self.cues and not re.search(r"\d:\d\d[,.]\d", str(lines)):
-                    self.cues[-1].text += "\n\n" + "\n".join(lines)
+        before = ""
+        for block in _blocks(self._file.text, self.kind, found):
+            if isinstance(block, str):
+                if self.kind == "srt":
+                    self.cues[-1].text += f"\n\n{block}"
                 else:
-                    found.reject(f"line {row}", "the text has no times. Add START --> END.")
-            # Without an empty line between cues, only a number can be told from the text above.
-            firsts = [i - (i > 0 and lines[i - 1].strip().isdecimal()) for i in timings[1:]]
-            for first, at, last in zip([0, *firsts], timings, [*firsts, None], strict=False):
-                timing = _TIMING.fullmatch(lines[at])
-                try:
-                    if timing is None:
-                        raise ValueError("the times are unclear. Write START --> END.")
-                    times = seconds(timing[1], "start"), seconds(timing[2], "end")
-                except ValueError as error:
-                    found.reject(f"line {row + at}", error)
-                    continue
-                found.add(Entry(*times, "", f"line {row + at}"))
-                if not self.cues:
-                    self._head, before = before, ""
-                block = _Block(before, "\n".join(lines[first:at]), lines[at], times, row + at)
-                self.cues.append(Cue(*times, "\n".join(lines[at + 1 : last]), data=block))
-                before = ""
+                    before += f"{block}\n\n"
+                continue
+            entry, name, timing = block
+            found.add(entry)
+            if not self.cues:
+                self._head, before = before, ""
+            self.cues.append(Cue(*entry[:3], data=_Block(before, name, timing, entry[:2])))
+            before = ""
         self._cues_read = len(self.cues)
         self._head, self._tail = (self._head, before) if self.cues else (before, "")
 
@@ -167,7 +148,7 @@ class Subtitles(Transcript):
             timing, name = block.timing, str(number) if renumber else block.name
             if (cue.start, cue.end) != block.times:
                 times = (timestamp(time, self.kind) for time in (cue.start, cue.end))
-                timing = " --> ".join(times) + _TIMING.sub(r"\3", timing)
+                timing = " --> ".join(times) + _TIMES.sub("", timing, 1)
             if cue.speaker and not cue.data:
                 who = self._escaped(" ".join(cue.speaker.split()))
                 text = f"<v {who}>{text}" if voices else f"[{who}]: {text}"
@@ -205,20 +186,38 @@ def _kind(suffix: str) -> str:
     return kind
 
 
-def _blocks(text: str) -> Iterator[tuple[int, list[str]]]:
-    """Each run of lines that are not empty, after the number of its first.
-
-    YouTube's cues begin with a line that has only a space.
-    """
-    lines = text.split("\n")
-    filled = [
-        bool(line.strip() or (line and "-->" in above and below.strip()))
-        for above, line, below in zip(["", *lines], lines, [*lines[1:], ""], strict=False)
-    ]
-    for is_text, group in groupby(range(len(lines)), key=filled.__getitem__):
-        if is_text:
-            rows = list(group)
-            yield rows[0] + 1, lines[rows[0] : rows[-1] + 1]
+def _blocks(text: str, kind: str, found: Document) -> Iterator[str | tuple[Entry, str, str]]:
+    """Each cue with its name and its line of times, and as a string each block that is no cue."""
+    if kind == "vtt" and not text.lstrip().startswith("WEBVTT"):
+        raise NonlexError(f"{found.path}, line 1: a WebVTT file starts with WEBVTT. Add that line.")
+    row, position, after_cue = 1, 0, False
+    for block in _BLOCK.finditer(text):
+        row, position = row + text.count("\n", position, block.start()), block.start()
+        lines, first = block[0].split("\n"), 0
+        timings = [index for index, line in enumerate(lines) if "-->" in line]
+        if kind == "vtt" and _NO_CUE.match(lines[0]) and (timings[:1] != [1] or not after_cue):
+            # People leave out the empty line under the header.
+            first = timings[0] if timings else len(lines)
+            yield "\n".join(lines[:first])
+        elif not timings and kind == "srt" and after_cue and not _TIME.search(block[0]):
+            yield block[0]
+        elif not timings:
+            found.reject(f"line {row}", "the text has no times. Add START --> END.")
+        for index, at in enumerate(timings, 1):
+            last = timings[index] if index < len(timings) else len(lines)
+            # Without an empty line between cues, only a number can be told from the text above.
+            last -= last < len(lines) and lines[last - 1].strip().isdecimal()
+            start, _, rest = lines[at].partition("-->")
+            place, after_cue = f"line {row + at}", True
+            try:
+                times = seconds(start.strip(), "start"), seconds([*rest.split(), ""][0], "end")
+            except ValueError as error:
+                found.reject(place, error)
+                after_cue = False
+            else:
+                entry = Entry(*times, "\n".join(lines[at + 1 : last]), place)
+                yield entry, "\n".join(lines[first:at]), lines[at]
+            first = last
 
 
 def timestamp(time_s: float, kind: str = "vtt") -> str:
@@ -229,13 +228,14 @@ def timestamp(time_s: float, kind: str = "vtt") -> str:
 
 def read(path: Path) -> Document:
     document = Document(path, durations={None: None})
-    subtitles = Subtitles.read(path, document.problems)
-    for cue in subtitles.cues:
-        text = html.unescape(_MARKUP["vtt"].sub("", cue.text))
-        label, channel, speaker = unqualified(" ".join(map(str.strip, text.split("\n"))).strip())
-        place = f"line {cue.data.line}"
-        entry = Entry(cue.start, cue.end, label, place, channel=channel, speaker=speaker)
-        document.entries.append(entry)
+    for block in _blocks(read_text(path), "vtt", document):
+        if not isinstance(block, str):
+            start, end, text, place = block[0][:4]
+            text = " ".join(map(str.strip, text.split("\n")))
+            label, channel, speaker = unqualified(
+                html.unescape(_MARKUP["vtt"].sub("", text)).strip()
+            )
+            document.add(Entry(start, end, label, place, None, None, channel, None, speaker))
     return document
 
 

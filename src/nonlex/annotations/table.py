@@ -87,9 +87,10 @@ def tabulated(
     for index in places.values():
         if keys.count(keys[index]) > 1:
             raise NonlexError(f"{place}: two columns are headed {keys[index]!r}. Rename one.")
+    known = list(places.items())
     return Table(
         {name: keys[index] for name, index in places.items()},
-        [(n, {name: cells[index] for name, index in places.items()}) for n, cells in rows],
+        [(n, {name: cells[index] for name, index in known}) for n, cells in rows],
         {
             _as_typed(heading): [cells[index] for _, cells in rows]
             for index, heading in enumerate(header)
@@ -138,13 +139,14 @@ def _whole_rows(
                 f"{path}, row {number}: a quotation mark is left open, and takes in the rows "
                 "below. Close or remove it."
             )
-        elif "".join(record[width:]).strip():
+        elif len(record) > width and "".join(record[width:]).strip():
             problems.append(
                 f"{path}, row {number}: there are {len(record)} cells under {width} headings. "
                 "Put quotes around a cell that holds the separator, or use decimal points."
             )
         else:
-            cells = [*map(_as_typed, record[:width]), *[""] * (width - len(record))]
+            cells = list(map(_as_typed if "'" in joined else str.strip, record[:width]))
+            cells += [""] * (width - len(record))
             # Tables that were joined repeat their header.
             if cells[0].lower() != headings[0] or list(map(str.lower, cells)) != headings:
                 yield number, cells

@@ -1,8 +1,10 @@
 """Praat's TextGrids."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,10 +16,12 @@ from nonlex.errors import NonlexError
 # praatio, which many people use, cannot read the exponent that smaller times would get.
 DIGITS = 4
 # Praat's manual: the values are quoted texts, flags and free-standing numbers. All else is comment.
-_TOKEN = re.compile(
-    r'"(?P<text>[^"]*(?:""[^"]*)*)"|(?P<number>[-+]?\.?\d[^\s"!]*)|(?P<flag><\w+>)'
-    r'|(?P<open>")|!.*|\[[^\]\n]*\]|[^\s"=]+'
+_VALUE = re.compile(
+    r'(?:[\s=]++|!.*+|\[[^\]\n]*+\]|(?![-+]?\.?\d|<\w+>)[^\s"=]++)*+'
+    r'("[^"]*+(?:""[^"]*+)*+"|[^\s"!]++|"|\Z)'
 )
+
+_Item = tuple[tuple[float, ...], str]
 
 
 @dataclass
@@ -28,7 +32,7 @@ class _Tier:
     name: str
     start: float
     end: float
-    items: list[tuple[tuple[float, ...], str]] = field(default_factory=list)
+    items: list[_Item] = field(default_factory=list)
 
 
 @dataclass
@@ -52,17 +56,17 @@ class TextGrid:
         if not chronological and not (kind := values.text()).startswith("TextGrid"):
             raise NonlexError(f"{path} holds a {kind}. Save a TextGrid in its place.")
         grid = cls(values.number(), values.number(), saved_as=file)
-        for _ in range(values.count() if chronological or values.flag() != "<absent>" else 0):
+        for _ in range(values.count() if chronological or values.take() != "<absent>" else 0):
             tier = _Tier(values.text(), values.text(), values.number(), values.number())
             if tier.kind not in ("IntervalTier", "TextTier"):
                 raise values.error(f"a tier's class is {tier.kind!r}")
             grid.tiers.append(tier)
             if not chronological:
-                tier.items = [values.item(tier) for _ in range(values.count())]
+                tier.items = values.items(tier, values.count())
         while values.remain():
             if not chronological or not 0 < (index := values.count()) <= len(grid.tiers):
                 raise values.error("it has more in it than its sizes say")
-            grid.tiers[index - 1].items.append(values.item(grid.tiers[index - 1]))
+            grid.tiers[index - 1].items += values.items(grid.tiers[index - 1], 1)
         return grid
 
     def document(self, path: Path) -> Document:
@@ -110,7 +114,7 @@ class TextGrid:
         lines += [f"xmin = {_time(self.start)} ", f"xmax = {_time(self.end)} ", "tiers? <exists> "]
         lines += [f"size = {len(self.tiers)} ", "item []: "]
         for position, tier in enumerate(self.tiers, 1):
-            items, keys, key = _LONG_FORM[tier.kind]
+            items, keys, text_key = _LONG_FORM[tier.kind]
             lines += [
                 f"    item [{position}]:",
                 f'        class = "{tier.kind}" ',
@@ -119,12 +123,12 @@ class TextGrid:
                 f"        xmax = {_time(tier.end)} ",
                 f"        {items}: size = {len(tier.items)} ",
             ]
-            for index, (times, text) in enumerate(tier.items, 1):
-                lines.append(f"        {items} [{index}]:")
-                lines += [
-                    f"            {k} = {_time(t)} " for k, t in zip(keys, times, strict=True)
-                ]
-                lines.append(f"            {key} = {_quoted(text)} ")
+            fields = "".join(f"            {key} = {{}} \n" for key in (*keys, text_key))
+            item = f"        {items} [{{}}]:\n{fields[:-1]}".format
+            lines += [
+                item(index, *map(_time, times), _quoted(text))
+                for index, (times, text) in enumerate(tier.items, 1)
+            ]
         return "\n".join(lines) + "\n"
 
     def saved(self) -> bytes:
@@ -149,46 +153,54 @@ class _Values:
     """The values of one of Praat's text files, in order."""
 
     def __init__(self, path: Path, text: str) -> None:
-        self._path, self._text, self._position = path, text, 0
-        self._tokens: Iterator[re.Match[str]] = (t for t in _TOKEN.finditer(text) if t.lastgroup)
-        self._next = next(self._tokens, None)
+        self._path, self._text, self._taken = path, text, 0
+        self._values: list[str] = list(filter(None, _VALUE.findall(text)))
 
     def error(self, cause: str) -> NonlexError:
-        line = self._text.count("\n", 0, self._position) + 1
+        found = next(islice(_VALUE.finditer(self._text), max(0, self._taken - 1), None), None)
+        line = self._text.count("\n", 0, found.start(1) if found else None) + 1
         return NonlexError(
             f"{self._path}, line {line}: not a sound TextGrid, as {cause}. Correct it, or save it "
             "again in Praat."
         )
 
     def remain(self) -> bool:
-        return self._next is not None
+        return self._taken < len(self._values)
 
-    def _take(self, kind: str) -> str:
-        token, self._next = self._next, next(self._tokens, None)
-        self._position = token.start() if token else len(self._text)
-        if token is None or token.lastgroup != kind:
-            raise self.error(f"a {kind} should come here" if token else "it ends too soon")
-        return token[kind]
+    def take(self) -> str:
+        self._taken += 1
+        try:
+            return self._values[self._taken - 1]
+        except IndexError:
+            raise self.error("it ends too soon") from None
 
     def text(self) -> str:
-        return self._take("text").replace('""', '"')
-
-    def flag(self) -> str:
-        return self._take("flag")
+        if len(typed := self.take()) < 2 or typed[0] != '"':
+            raise self.error("a text in quotation marks should come here")
+        return typed[1:-1].replace('""', '"')
 
     def number(self) -> float:
-        typed = self._take("number")
         try:
-            return number(typed, "value")
+            return number(self.take(), "value")
         except ValueError:
-            raise self.error(f"{typed!r} is no number") from None
+            raise self.error("a number should come here") from None
 
     def count(self) -> int:
         return int(self.number())
 
-    def item(self, tier: _Tier) -> tuple[tuple[float, ...], str]:
-        times = (self.number(), self.number()) if tier.kind == "IntervalTier" else (self.number(),)
-        return times, self.text()
+    def items(self, tier: _Tier, count: int) -> list[_Item]:
+        """The next intervals or points. Those that are sound are converted all at once."""
+        width = len(_LONG_FORM[tier.kind][1]) + 1
+        *times, texts = (
+            self._values[self._taken + n : self._taken + count * width : width]
+            for n in range(width)
+        )
+        with suppress(ValueError):
+            if len(texts) == count and all(len(text) > 1 and text[0] == '"' for text in texts):
+                spans = list(zip(*(map(float, column) for column in times), strict=True))
+                self._taken += count * width
+                return [(s, t[1:-1].replace('""', '"')) for s, t in zip(spans, texts, strict=True)]
+        return [(tuple(self.number() for _ in times), self.text()) for _ in range(count)]
 
 
 def _text_file(path: Path) -> TextFile:
@@ -213,8 +225,10 @@ def read(path: Path) -> Document:
 
 
 def write(results: Sequence[Annotation], path: Path | None) -> str:
-    ends = [event.end for events in tiers(results, DIGITS).values() for event in events]
-    grid = TextGrid(0, max(10**-DIGITS, *(float(r.duration_s or 0) for r in results), *ends))
+    # Rounding, or the length that every event keeps, may move an end.
+    step = 10**-DIGITS
+    last_s = max((max(e.end, e.start + step) for r in results for e in r.events), default=step)
+    grid = TextGrid(0, max(round(last_s, DIGITS), *(float(r.duration_s or 0) for r in results)))
     grid.add(results)
     if not grid.tiers:
         grid.add([Annotation("", (), labels=["events"])])

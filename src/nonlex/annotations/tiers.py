@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from nonlex.annotations.document import Document
 from nonlex.annotations.events import Annotation, Event
@@ -72,7 +71,7 @@ def tiers(
             lane = next((lane for lane in own if not lane or lane[-1].end <= start), None)
             if lane is None:
                 own.append(lane := [])
-            lane.append(replace(event, start=start, end=end))
+            lane.append(Event(start, end, event.label, None, event.speaker))
         for (label, speaker), own in lanes.items():
             number = 1
             for lane in own:

@@ -221,17 +221,20 @@ def _unspaced(text: str) -> bool:
 
 def _aligned(timed: list[Word], text: str) -> list[Word]:
     """The timed words, each with its place in the text, among the words that only the text has."""
-    words, position = [], 0
+    words, position, missed = [], 0, False
     for word in [*timed, None]:
         start = len(text) if word is None else _find(word.text, text, position)
         for other in words_in(text[position:start]) if start > position + 1 or not word else ():
+            # Where the text was edited and the words were not, both stand for the same speech.
+            if missed and other.spoken:
+                continue
             if not timed or any(map(str.isalnum, other.text)):
                 other.span = (other.span[0] + position, other.span[1] + position)
                 words.append(other)
             elif words:
                 words[-1].span = (words[-1].span[0], other.span[1] + position)
         if word is not None:
-            if start < 0:
+            if missed := start < 0:
                 word.span = (start := len(text) - len(text[position:].lstrip()), start)
             else:
                 word.span = (start, position := start + len(word.text))

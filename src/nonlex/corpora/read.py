@@ -61,7 +61,7 @@ def inspect_corpus(
         draft.labels,
         synthetic=(draft.folder / SYNTHETIC_MARKER).exists(),
         notes=(*draft.notes, *draft.labeller.notes()),
-        files=tuple(dict.fromkeys([*draft.files, *(r.path for r in recordings)])),
+        files=(*draft.files, *(recording.path for recording in recordings)),
     )
     if len(corpus.labels) > MAX_LABELS and not options.labels:
         draft.problems.append(
