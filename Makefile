@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 # CI and the benchmarks need dlib, which PyPI has as source only, and Firefox's driver.
-CONDA_ENV = .ci/env
+CONDA_ENV = .ci/env/main
 CONDA ?= $(shell command -v micromamba || command -v conda)
 
 .PHONY: run test lint bench models slurm
