@@ -13,7 +13,7 @@ from nonlex.audio import RATE_HZ
 from nonlex.detection.head import Head
 from nonlex.detection.rules import Onset, OnsetRule, Report
 from nonlex.errors import NonlexError
-from nonlex.features.grid import HOP, Rows, has_sound, onto_grid
+from nonlex.features.grid import HOP, Rows, has_sound, interpolated, onto_grid
 from nonlex.features.sets import SETS, Builder, FeatureSet
 from nonlex.features.sliding import (
     NO_ROWS,
@@ -93,11 +93,14 @@ class Pipeline:
         prompt = live or features.stride > 1
         self._builder = Builder(features, prompt)
         scores = partial(_scores, [head.classifier for head in heads], len(heads))
-        self._scorer: Stage = spread(scores, prompt, block=_BLOCK_ROWS, batched=True)
-        if (stride := features.stride) > 1:
-            grid = partial(onto_grid, stride=stride)
+        self._scorer: Stage
+        if features.stride == 1:
+            self._scorer = spread(scores, prompt, block=_BLOCK_ROWS, batched=True)
+        else:
+            # `onto_grid` in its two steps, so that a row's first frame need not wait for the next.
             self._scorer = Chain(
-                self._scorer, Sliding(grid, before=1, after=1, rate=stride, batched=True)
+                Sliding(lambda rows: scores(rows).repeat(2, axis=0), rate=2, batched=True),
+                Sliding(interpolated, before=1, after=1, block=_BLOCK_ROWS, batched=True),
             )
         self._aligner = Aligner(3 if self._vad else 2)
         # Heads share a stage if they look equally far ahead, so that none waits for a slower one.

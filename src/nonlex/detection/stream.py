@@ -12,7 +12,6 @@ from nonlex.arrays import Floats
 from nonlex.audio.convert import Bytes, Intake
 from nonlex.detection.rules import OnsetRule, Report
 from nonlex.detection.scoring import Pipeline, run
-from nonlex.detection.scoring import ScoreSink as ScoreSink  # SHIM
 from nonlex.errors import NonlexError
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TRACKS, base_tracks

@@ -42,9 +42,6 @@ class AudioFile:
             raise NonlexError(f"{path}: {error.strerror or error}.") from error
 
 
-Source = AudioFile  # SHIM
-
-
 def arrow_array(values: Floats) -> pa.Array:
     """Like `pa.array`, which would take half a second to import pandas."""
     buffers = [None, pa.py_buffer(values.ravel())]

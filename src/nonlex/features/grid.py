@@ -73,14 +73,12 @@ class Rows:
         return as_rows(samples[:whole], self._width)
 
 
+def interpolated(repeated: Floats) -> Floats:
+    """(frames, ...) values that come in equal pairs, made linear between the pairs' middles."""
+    padded = np.concatenate([repeated[:1], repeated, repeated[-1:]])
+    return (padded[:-2] + padded[2:] + 2 * repeated) / 4
+
+
 def onto_grid(values: Floats, stride: int) -> Floats:
-    """Interpolate (rows, ...) values that each cover `stride` frames onto the 10 ms grid."""
-    if stride == 1 or not len(values):
-        return values
-    padded = np.concatenate([values[:1], values, values[-1:]])
-    frames = np.empty((len(values) * stride, *values.shape[1:]), values.dtype)
-    for phase in range(stride):
-        shift = (phase + 0.5) / stride - 0.5
-        neighbours = padded[2:] if shift > 0 else padded[:-2]
-        frames[phase::stride] = values + abs(shift) * (neighbours - values)
-    return frames
+    """(rows, ...) values that each cover one frame or two, on the 10 ms grid."""
+    return values if stride == 1 else interpolated(values.repeat(2, axis=0))

@@ -25,8 +25,8 @@ class Track:
     """A measurement. `settings` names its class in this package, which has `stage(live)`.
 
     The class is named and not imported, so that its `libraries` load only if it is used. One row
-    covers `stride` frames. `stored` is its type in the cache. A stream gathers short pushes for
-    `step_s`, because five frames cost hardly more than one.
+    covers `stride` frames, 1 or 2. `stored` is its type in the cache. A stream gathers short
+    pushes for `step_s`, because five frames cost hardly more than one.
     """
 
     settings: str

@@ -1,1 +1,0 @@
-from nonlex.detection.head import Smoothing as Smoothing  # SHIM

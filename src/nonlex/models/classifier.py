@@ -1,1 +1,0 @@
-from nonlex.models.modelfile import Classifier as Classifier  # SHIM
