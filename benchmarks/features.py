@@ -6,19 +6,19 @@ import numpy as np
 import pandas as pd
 import soundfile
 import soxr
+from nonlex.studies.table_formats import write_table
 
 import nonlex
 from benchmarks import inputs
 from benchmarks.processes import NONLEX, call
 from benchmarks.timing import one_thread, timed
 from nonlex.annotations.events import Annotation, Event
-from nonlex.annotations.formats import FORMATS, read_annotations, write_annotations
+from nonlex.annotations.formats import FORMATS, annotation_bytes, read_annotations
 from nonlex.audio.decode import read
 from nonlex.evaluation.events import count_events
 from nonlex.evaluation.frames import eer_and_auc, resampled_rocs
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TRACKS, extract
-from nonlex.studies.table_formats import write_table
 
 
 def on_audio(duration_s):
@@ -39,8 +39,8 @@ def on_audio(duration_s):
 def on_events(count):
     events = [Event(2 * i, 2 * i + 0.5, "filler", 0.9) for i in range(count)]
     for name, format in FORMATS.items():
-        write = partial(write_annotations, [Annotation("talk", events, 2 * count)], name)
-        (path := inputs.SCRATCH / f"talk{format.suffix}").write_text(write(), encoding="utf-8")
+        write = partial(annotation_bytes, [Annotation("talk", events, 2 * count)], name)
+        (path := inputs.SCRATCH / f"talk{format.suffix}").write_bytes(write())
         yield f"write {name}", write
         yield f"read {name}", partial(read_annotations, path)
     yield "match events", partial(count_events, events, events, "filler", "collar")

@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.streaming CORPORA [PART...]
 
-CORPORA is the folder with ami-excerpts and parlaspeech-hr. The part `calls` compares with Silero
+CORPORA is the folder with ami-excerpts and parlaspeech-hr. The part `cost` compares with Silero
 VAD, whose ONNX file comes with `pip install --no-deps silero-vad`.
 """
 
@@ -12,7 +12,9 @@ import io
 import os
 import time
 from collections import Counter, defaultdict
+from functools import partial
 from importlib.metadata import distribution
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -56,8 +58,8 @@ def packets(data, line):
     return [data[at : at + size] for at in range(0, len(data), size)]
 
 
-def opened(detector, line):
-    return detector.stream(line.rate_hz, sample_format=line.sample_format, onsets=True)
+def opened(detector, line, onsets=True):
+    return detector.stream(line.rate_hz, sample_format=line.sample_format, onsets=onsets)
 
 
 def meetings(args, seconds):
@@ -168,17 +170,18 @@ def least_cpu_s(job, repeats=3):
 
 def single(args):
     """One stream's speed in 20 ms packets, beside that of a file and of short clips."""
-    detector, samples = args.detector, meetings(args, 60)
+    detector, samples = args.detector, meetings(args, 30)
     clips = list(samples.reshape(-1, 3 * RATE_HZ))
     jobs = {
         "array": lambda: detector.detect(samples, RATE_HZ),
         "clips of 3 s": lambda: detector.detect_many(clips),
     }
-    for name, line in LINES.items():
+    for (name, line), onsets in product(LINES.items(), (False, True)):
+        start = partial(opened, detector, line, onsets)
         own = packets(encoded(samples, line), line)
-        jobs[name] = lambda line=line, own=own: list(map(opened(detector, line).push, own))
+        jobs[name + ", onsets" * onsets] = lambda s=start, own=own: list(map(s().push, own))
     for name, job in jobs.items():
-        print(f"{name}: {60 / least_cpu_s(job):.0f} times real time")
+        print(f"{name}: {30 / least_cpu_s(job):.0f} times real time")
 
 
 class TimedPool(StreamPool):
@@ -237,7 +240,7 @@ def silero(sent, batch):
 
 
 def calls(args):
-    """Telephone calls in real time through a pool, and the cost of a call beside Silero's."""
+    """Telephone calls in real time through a pool. It needs the core to itself."""
     detector, length = args.detector, round(args.seconds / PACKET_S)
     every = packets(encoded(meetings(args, 240), PHONE), PHONE)
     for count in args.calls:
@@ -255,6 +258,11 @@ def calls(args):
             f"{count} calls: packets done in {median:.0f} ms (95%: {high:.0f}, all: {most:.0f}), "
             f"{load:.0%} of the core, {each_mb:.2f} MB each, {equal} of {total} reports as alone"
         )
+
+
+def cost(args):
+    """The processor time for a telephone call, beside that of Silero VAD."""
+    detector, every = args.detector, packets(encoded(meetings(args, 240), PHONE), PHONE)
     sent = [every[start : start + 250] for start in range(0, 64 * 150, 150)]
     data = [b"".join(own) for own in sent]
     for name, job, n_calls in (
@@ -266,7 +274,7 @@ def calls(args):
         print(f"{name}: {least_cpu_s(job) / (5 * n_calls):.2%} of a core for each call")
 
 
-def endurance(args, minutes=120):
+def endurance(args, minutes=60):
     """One minute over and over, cut at random. Events must keep their times, and memory flat."""
     loop, rng = encoded(meetings(args, 60), PHONE), np.random.default_rng(0)
     stream, starts_s, resident_mb = args.detector.stream(8000, sample_format="mulaw"), [], []
@@ -280,7 +288,7 @@ def endurance(args, minutes=120):
     print(f"{minutes} min: drift {drift_ms:.0f} ms, {len(starts_s[1])} events, {growth_mb:+.1f} MB")
 
 
-PARTS = {part.__name__: part for part in (rule, latency, single, calls, endurance)}
+PARTS = {part.__name__: part for part in (rule, latency, single, calls, cost, endurance)}
 
 
 def main():

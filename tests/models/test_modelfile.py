@@ -49,9 +49,15 @@ def test_every_family_of_format_1_gives_its_events_also_once_saved_again(name, t
     detector.save(tmp_path / "again")
     again = nonlex.load(tmp_path / "again")
     assert (again.checksum, again.training) == (detector.checksum, detector.training)
-    events = again.detect(STORED / "synthetic.flac")
-    assert [[e.start, e.end, e.label] for e in events] == [each[:3] for each in expected]
-    assert [e.score for e in events] == pytest.approx([each[3] for each in expected], abs=0.005)
+    found = [[e.start, e.end, e.label, e.score] for e in again.detect(STORED / "synthetic.flac")]
+    slack_s, slack = 0, 0.005
+    if "encoder" in again.settings:
+        # Whisper's 8-bit arithmetic differs between runtimes, enough to tip a doubtful event.
+        slack_s, slack = 0.031, 0.02
+        found, expected = ([e for e in side if e[3] >= 0.6] for side in (found, expected))
+    assert [e[2] for e in found] == [e[2] for e in expected] != []
+    np.testing.assert_allclose([e[:2] for e in found], [e[:2] for e in expected], 0, slack_s)
+    np.testing.assert_allclose([e[3] for e in found], [e[3] for e in expected], 0, slack)
 
 
 def test_a_family_can_add_its_own_kind_of_classifier(tmp_path, monkeypatch):

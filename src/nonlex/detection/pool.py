@@ -18,7 +18,7 @@ from nonlex.detection.stream import Piece, Stream, check_gap, compute
 from nonlex.errors import NonlexError
 
 # Larger batches are hardly cheaper, and each stream in one waits for all the others.
-_BATCH = 64
+_BATCH = 32
 # A stream that sends faster than real time gets only this much audio computed in each turn.
 _BACKLOG_S = 0.25
 _PART = 4096
