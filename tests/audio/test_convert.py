@@ -123,7 +123,7 @@ def test_a_stream_holds_little_back(rate_hz, most_s):
 @pytest.mark.parametrize("channels", [1, 2])
 @pytest.mark.parametrize("sample_format", FORMATS)
 def test_bytes_may_be_cut_anywhere(sample_format, channels):
-    layout = {"format": "RAW", "subtype": FORMATS[sample_format][0]}
+    layout = {"format": "RAW", "subtype": FORMATS[sample_format]}
     layout["endian"] = "BIG" if sample_format.endswith("be") else "LITTLE"
     sound = np.outer(tone(8000, 0.1), [0.5, 0.25][:channels])
     soundfile.write(file := io.BytesIO(), sound, 8000, **layout)

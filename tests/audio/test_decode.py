@@ -3,6 +3,7 @@ import subprocess
 import sys
 import tracemalloc
 from fractions import Fraction
+from itertools import product
 
 import av
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 import soundfile
 from scipy.signal import chirp, correlate
 
+from nonlex.audio.convert import SAMPLE_BYTES
 from nonlex.audio.decode import blocks, channel_blocks, excerpt, opened, probe, read
 from nonlex.audio.find import find_audio
 from nonlex.errors import NonlexError, NonlexWarning, collected_notes
@@ -311,6 +313,19 @@ def test_joined_wav_files_of_different_rates_are_refused(forms, tmp_path):
     (tmp_path / "a.wav").write_bytes(data)
     with pytest.raises(NonlexError, match=r"joined to this one after 4\.0 s"):
         read(tmp_path / "a.wav")
+
+
+@pytest.mark.parametrize("format", ["WAV", "WAVEX", "W64", "RF64", "AIFF", "AU"])
+def test_uncompressed_samples_equal_libsndfile_s(tmp_path, format):
+    samples = np.random.default_rng(0).uniform(-1, 1, (333, 3))
+    for subtype, endian in product(SAMPLE_BYTES, ("FILE", "LITTLE", "BIG")):
+        if soundfile.check_format(format, subtype, endian):
+            soundfile.write(tmp_path / "a", samples, 8000, subtype, endian, format)
+            with opened(tmp_path / "a", dtype="float64") as sound:
+                found = np.concatenate(list(sound.pieces))
+            np.testing.assert_array_equal(
+                found, soundfile.read(tmp_path / "a")[0], subtype + endian
+            )
 
 
 @pytest.mark.parametrize("format", ["WAV", "CAF"])

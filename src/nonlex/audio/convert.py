@@ -17,17 +17,17 @@ from nonlex.errors import NonlexError
 MIN_RATE_HZ = 8_000
 MAX_RATE_HZ = 768_000
 MAX_CHANNELS = 64
-# By FFmpeg's name: libsndfile's subtype, and NumPy's type where it has one.
+# FFmpeg's names for libsndfile's subtypes.
 FORMATS = {
-    "s16le": ("PCM_16", "<i2"),
-    "s16be": ("PCM_16", ">i2"),
-    "s24le": ("PCM_24", None),
-    "s32le": ("PCM_32", "<i4"),
-    "f32le": ("FLOAT", "<f4"),
-    "f64le": ("DOUBLE", "<f8"),
-    "u8": ("PCM_U8", None),
-    "alaw": ("ALAW", None),
-    "mulaw": ("ULAW", None),
+    "s16le": "PCM_16",
+    "s16be": "PCM_16",
+    "s24le": "PCM_24",
+    "s32le": "PCM_32",
+    "f32le": "FLOAT",
+    "f64le": "DOUBLE",
+    "u8": "PCM_U8",
+    "alaw": "ALAW",
+    "mulaw": "ULAW",
 }
 SAMPLE_BYTES = {
     **dict.fromkeys(("PCM_U8", "PCM_S8", "ALAW", "ULAW"), 1),
@@ -36,6 +36,7 @@ SAMPLE_BYTES = {
 Bytes = bytes | bytearray | memoryview
 
 _NOTHING: Floats = np.empty(0, np.float32)
+_FLOATS = ("FLOAT", "DOUBLE")
 # Far above any clipping. Integers that are read as floats go beyond it at once.
 _LOUDEST = 1e6
 # soxr's filter falls under a millionth of its peak this many samples, at the lower rate, from it.
@@ -83,40 +84,45 @@ class Layout:
 
     @property
     def frame_bytes(self) -> int:
-        return SAMPLE_BYTES[FORMATS[self.sample_format][0]] * self.channels
+        return SAMPLE_BYTES[FORMATS[self.sample_format]] * self.channels
 
     def samples(self, data: Bytes) -> Floats:
         """(samples, channels) float32 from whole frames."""
-        subtype, dtype = FORMATS[self.sample_format]
-        # Opening libsndfile for each packet of a call would cost more than detection does.
-        if SAMPLE_BYTES[subtype] == 1:
-            samples = _byte_values(subtype).take(np.frombuffer(data, np.uint8))
-        elif dtype is None:
-            samples = raw_samples(data, subtype)
-        elif "i" in dtype:
-            samples = _scaled(np.frombuffer(data, dtype))
-        else:
-            floats = np.frombuffer(data, dtype)
-            if not np.abs(floats).max(initial=0) < _LOUDEST:
-                raise NonlexError(
-                    f"The input is not {self.sample_format} audio: it holds NaN or huge values. "
-                    "Check --sample-format."
-                )
-            samples = floats.astype(np.float32)
+        subtype, big = FORMATS[self.sample_format], self.sample_format.endswith("be")
+        with np.errstate(over="ignore", invalid="ignore"):
+            samples = raw_samples(data, subtype, big_endian=big)
+        if subtype in _FLOATS and not np.abs(samples).max(initial=0) < _LOUDEST:
+            raise NonlexError(
+                f"The input is not {self.sample_format} audio: it holds NaN or huge values. "
+                "Check --sample-format."
+            )
         return samples.reshape(-1, self.channels)
 
 
-def raw_samples(
-    data: Bytes, subtype: str, endian: str = "LITTLE", dtype: str = "float32"
-) -> Floats:
-    """`(n,)` samples from bytes in one of libsndfile's subtypes."""
-    layout = {"samplerate": RATE_HZ, "channels": 1, "subtype": subtype, "endian": endian}
-    return soundfile.read(io.BytesIO(data), dtype=dtype, format="RAW", **layout)[0]
+def raw_samples(data: Bytes, subtype: str, dtype: str = "float32", *, big_endian: bool) -> Floats:
+    """`(n,)` samples from bytes in one of libsndfile's uncompressed subtypes.
+
+    libsndfile reads memory through callbacks, which swallow Ctrl-C and end the samples early. They
+    also take longer than detection does on a call's packet.
+    """
+    width, order = SAMPLE_BYTES[subtype], ">" if big_endian else "<"
+    if width == 1:
+        return _byte_values(subtype, dtype).take(np.frombuffer(data, np.uint8))
+    if subtype in _FLOATS:
+        return np.frombuffer(data, f"{order}f{width}").astype(dtype)
+    if width == 3:
+        triples = np.frombuffer(data, np.uint8).reshape(-1, 3)
+        padded = np.zeros((len(triples), 4), np.uint8)
+        for byte in range(3):
+            padded[:, byte + (not big_endian)] = triples[:, byte]
+        return _scaled(padded.view(f"{order}i4").ravel(), dtype)
+    return _scaled(np.frombuffer(data, f"{order}i{width}"), dtype)
 
 
 @cache
-def _byte_values(subtype: str) -> Floats:
-    return raw_samples(bytes(range(256)), subtype)
+def _byte_values(subtype: str, dtype: str) -> Floats:
+    layout = {"format": "RAW", "subtype": subtype, "samplerate": RATE_HZ, "channels": 1}
+    return soundfile.read(io.BytesIO(bytes(range(256))), dtype=dtype, **layout)[0]
 
 
 class Resampler:
@@ -260,8 +266,8 @@ def as_frames(samples: ArrayLike) -> Floats:
     return frames
 
 
-def _scaled(integers: np.ndarray) -> Floats:
-    scaled = integers.astype(np.float32)
+def _scaled(integers: np.ndarray, dtype: str = "float32") -> Floats:
+    scaled = integers.astype(dtype)
     scaled *= 2.0 ** (1 - 8 * integers.dtype.itemsize)
     return scaled - np.float32(1) if integers.dtype.kind == "u" else scaled
 
@@ -272,13 +278,11 @@ class Intake:
     `sample_format` and `channels` describe bytes; an array describes itself.
     """
 
-    def __init__(
-        self, rate_hz: float, sample_format: str = "s16le", channels: int = 1
-    ) -> None:
+    def __init__(self, rate_hz: float, sample_format: str = "s16le", channels: int = 1) -> None:
         self._layout = Layout(rate_hz, sample_format, channels)
         self._resampler = _live_resampler(rate_hz)
         self._rate_hz, self._frame_bytes = rate_hz, self._layout.frame_bytes
-        self._floats = sample_format.startswith("f")
+        self._floats = FORMATS[sample_format] in _FLOATS
         self._bytes = bytearray()
         self._waiting: list[Floats] = []
         self._earlier = _NOTHING

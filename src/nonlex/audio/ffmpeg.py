@@ -11,6 +11,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 
 import av
 from av.container import InputContainer
+from av.stream import Disposition
 
 from nonlex.arrays import Floats
 from nonlex.audio.convert import Mixer
@@ -59,12 +60,13 @@ _LONGEST_MP3_FRAME, _LONGEST_OGG_PAGE = 1441, 65_307
 _SEARCHED_BYTES = 1 << 24
 # A fragment's header, or that of a joined file.
 _MORE_MP4 = re.compile(rb"moof\0\0\0\x10mfhd|\0\0\0.ftyp", re.DOTALL)
-# The identifiers of cues, tags and a seek head.
-_MATROSKA_END = re.compile(rb"\x1cS\xbbk|\x12T\xc3g|\x11M\x9bt")
+# The identifiers of cues, tags, a seek head, chapters and attachments.
+_MATROSKA_END = re.compile(rb"\x1cS\xbbk|\x12T\xc3g|\x11M\x9bt|\x10C\xa7p|\x19A\xa4i")
 _OGG_START = b"OggS\0\2"
 _SEEKABLE = ("mp3", "mov", "matroska", "ogg")
 # A decoder needs some frames to settle after a seek.
 _PREROLL_S = 0.5
+_CLOCK = re.compile(r"(\d+):(\d+):(\d+\.?\d*)")
 _XING = re.compile(rb"(?:Xing|Info)\0\0\0[\x01\x03\x07\x0f](....)", re.DOTALL)
 # Containers round timestamps, and count an encoder's padding in a track's length.
 _JITTER_S = 0.05
@@ -138,7 +140,7 @@ def _chosen(path: Path, container: InputContainer, track: int | None) -> tuple[i
     languages = {n: streams[n].language for n in usable if streams[n].language not in _NO_LANGUAGE}
     if len(set(languages.values())) < 2:
         return tuple(usable)
-    chosen = max(usable, key=lambda n: bool(streams[n].disposition & av.stream.Disposition.default))
+    chosen = max(usable, key=lambda n: bool(streams[n].disposition & Disposition.default))
     listed = ", ".join(f"{n}: {language}" for n, language in languages.items())
     note(
         f"{path}: The sound tracks are in different languages ({listed}). "
@@ -180,10 +182,10 @@ class _Track:
         source = first.frame if first else context
         self.rate_hz, self._layout = source.sample_rate, source.layout
         self.channels = self._layout.nb_channels
+        covers = sum(bool(s.disposition & Disposition.attached_pic) for s in container.streams)
+        self._streams = len(container.streams) - covers
         self.origin_s, self._head_lost = self._origin(first) if first else (0.0, False)
-        self._chained = self._format == "ogg" and count_in(path, _OGG_START) > len(
-            container.streams
-        )
+        self._chained = self._format == "ogg" and count_in(path, _OGG_START) > self._streams
         self.end_s = self._least_s = 0.0 if self._chained else self._declared_end_s()
         if self._format == "mp3":
             # FFmpeg goes by the bit rate if there is no count, or other bytes follow the sound.
@@ -345,7 +347,7 @@ class _Track:
     def _origin(self, first: _Decoded) -> tuple[float, bool]:
         """The timestamp at which a player starts, and whether sound was lost right there."""
         origin_s = first.frame.time or 0.0
-        if self._format not in _UNTIMED and (len(self._container.streams) > 1 or first.failed):
+        if self._format not in _UNTIMED and (self._streams > 1 or first.failed):
             origin_s = max(0, self._container.start_time or 0) / av.time_base
         if self._format in ("matroska", "ogg", "flac") and origin_s > _JITTER_S:
             # A part of a broadcast starts late too, but has no bytes for the time before.
@@ -361,12 +363,10 @@ class _Track:
         container, stream = self._container, self._stream
         origin_s = self.origin_s
         if self._format == "matroska":
-            if clock := re.fullmatch(
-                r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")
-            ):
+            if clock := _CLOCK.fullmatch(stream.metadata.get("DURATION", "")):
                 hours, minutes, seconds = map(float, clock.groups())
                 return 3600 * hours + 60 * minutes + seconds - origin_s
-            if container.duration and len(container.streams) == 1:
+            if container.duration and self._streams == 1:
                 return container.duration / av.time_base - origin_s
         if self._format == "avi" and stream.time_base:
             return float(stream.frames * stream.time_base) - origin_s
@@ -393,7 +393,7 @@ class _Track:
             with ExitStack() as stack:
                 again = _Track(self._path, *_opened(self._path, stack), 0)
                 skipped = sum(each.skipped_bytes for each in again._frames)
-            self._mp3_frames_per_byte = (self._mp3_frames - again._good_frames) / skipped
+            self._mp3_frames_per_byte = (self._mp3_frames - again._good_frames) / max(1, skipped)
         if self._mp3_frames_per_byte is not None and self._mp3_frames_per_byte >= 0:
             return round(skipped_bytes * self._mp3_frames_per_byte)
         return round(skipped_bytes * self._good_frames / self._good_bytes)
@@ -427,7 +427,7 @@ class _Track:
         if at < 0 or not (header[5] & 4 or at + 27 + header[26] + body == len(tail)):
             raise damaged(f"it breaks off after {read_s:.1f} s")
         # A packet that spans pages has the position of the page where it begins.
-        unread = start + at > last_read and not header[5] & 1 and len(self._container.streams) == 1
+        unread = start + at > last_read and not header[5] & 1 and self._streams == 1
         return body * read_s / self._good_bytes if unread and self._good_bytes else 0.0
 
 

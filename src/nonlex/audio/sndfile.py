@@ -25,7 +25,7 @@ from nonlex.audio.sound import (
 )
 from nonlex.errors import NonlexError, note
 
-_SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"FORM", b".snd")
+_SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"fLaC", b"FORM", b".snd", b"dns.")
 _UNKNOWN_FRAMES = 1 << 62
 # Programs that write to a pipe put a size of about 2 or 4 GiB in the header.
 _PLACEHOLDER_BYTES = (range(0x7F000000, 0x80001000), range(0xFFFF0000, 1 << 32))
@@ -153,9 +153,8 @@ def _frame_bytes(header: soundfile.SoundFile) -> int:
     return SAMPLE_BYTES.get(header.subtype, 1) * header.channels
 
 
-def _endian(header: soundfile.SoundFile) -> str:
-    usual = "BIG" if header.format in ("AIFF", "AU") else "LITTLE"
-    return usual if header.endian == "FILE" else header.endian
+def _is_big_endian(header: soundfile.SoundFile) -> bool:
+    return header.endian == "BIG" or (header.endian == "FILE" and header.format in ("AIFF", "AU"))
 
 
 def _parts(part: _Part, file: BinaryIO, size: int, stack: ExitStack) -> list[_Part]:
@@ -167,7 +166,7 @@ def _parts(part: _Part, file: BinaryIO, size: int, stack: ExitStack) -> list[_Pa
     parts: list[_Part] = []
     while True:
         width = _frame_bytes(part.header)
-        big = part.header.format == "AIFF" or _endian(part.header) == "BIG"
+        big = part.header.format == "AIFF" or _is_big_endian(part.header)
         offset = _after(file, part.start + part.frames * width, size, "big" if big else "little")
         if offset is None:
             return [*parts, part._replace(frames=(size - part.start) // width)]
@@ -220,8 +219,10 @@ def _pcm_pieces(parts: list[_Part], file: BinaryIO, dtype: str, skipped: int) ->
         width = _frame_bytes(header)
         file.seek(start + skipped * width)
         for done in range(skipped, frames, PIECE_FRAMES):
-            data = file.read(min(PIECE_FRAMES, frames - done) * width)
-            samples = raw_samples(data, header.subtype, _endian(header), dtype)
+            wanted = min(PIECE_FRAMES, frames - done) * width
+            if len(data := file.read(wanted)) < wanted:
+                raise damaged("it became shorter while it was read")
+            samples = raw_samples(data, header.subtype, dtype, big_endian=_is_big_endian(header))
             yield samples.reshape(-1, header.channels)
         skipped = max(0, skipped - frames)
 
