@@ -88,7 +88,7 @@ def _fit_label(
     events = sum(len(example.events(label)) for example in examples)
     if events < N_FOLDS and not start:
         raise TooFewEvents(f"It has {counted(events, 'event')}, and training needs {N_FOLDS}.")
-    annotated = [np.count_nonzero(example.truth(label) != UNSCORED) for example in examples]
+    annotated = [int((example.truth(label) != UNSCORED).sum()) for example in examples]
     complete = 2 * sum(annotated) > sum(example.n_frames for example in examples)
     notes = []
     if not complete:

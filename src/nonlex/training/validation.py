@@ -168,7 +168,7 @@ def _tuning_pool(examples: Sequence[Example], label: str) -> set[int]:
             break
         pool.add(index)
         n_frames += examples[index].n_frames
-        n_positive += np.count_nonzero(examples[index].truth(label) == 1)
+        n_positive += int((examples[index].truth(label) == 1).sum())
     return pool
 
 
