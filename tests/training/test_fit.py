@@ -15,7 +15,7 @@ from nonlex.detection.head import Calibration, Head, Smoothing
 from nonlex.detection.rules import EventRules
 from nonlex.evaluation.events import count_events
 from nonlex.features.grid import frame_truth
-from nonlex.models.heads import fit_logistic
+from nonlex.models.heads import fit_discriminant, fit_logistic
 from nonlex.models.linear import Linear
 from nonlex.training.examples import Example, stretches_of_time
 from nonlex.training.fit import fit_detector
@@ -104,9 +104,12 @@ def test_a_new_label_leaves_the_bundled_labels_as_they_were(bundled):
 
 def test_reviewed_candidates_alone_teach_without_firing_on_unheard_audio(bundled):
     candidates = [e for e in EVENTS if e.label in ("filler", "vowel")]
-    detector = fit([reviewed(name, "filler", candidates[:6]) for name in "abcd"])
+    detector = fit([reviewed(name, "filler", candidates) for name in "abcd"])
     assert counts(detector, "filler") == (4, 0)
-    assert "only the 0:10 that were checked" in detector.training["notes"][0]
+    # Half of what was heard is a filler. That must not become the odds everywhere.
+    probabilities, _ = detector.detect_tracks(example("y", ()).tracks(()))
+    assert np.median(probabilities) < 0.005
+    assert "only the 0:13 that were checked" in detector.training["notes"][0]
 
 
 def test_rejections_alone_teach(bundled):
@@ -197,6 +200,18 @@ def test_logistic_regression_agrees_with_scikit_learn():
     np.testing.assert_allclose(
         ours.score(frames), theirs.decision_function(standardised), atol=0.03
     )
+
+
+def test_the_discriminant_agrees_with_scikit_learn():
+    from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+
+    rng = np.random.default_rng(0)
+    truth = (rng.random(5000) < 0.05).astype(np.int8)
+    frames = (rng.normal(3, 1, (5000, 3)) @ [[1, 2, 0], [0, 2, 1], [0, 0, 5]]).astype(np.float32)
+    frames[:, 0] += 2 * truth
+    theirs = LinearDiscriminantAnalysis().fit(frames, truth).decision_function(frames)
+    ours = fit_discriminant(frames, truth, 0).score(frames)
+    assert np.corrcoef(ours, theirs)[0, 1] > 0.99
 
 
 @given(st.lists(st.integers(0, 18), min_size=4, unique=True))

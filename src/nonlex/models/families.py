@@ -28,9 +28,16 @@ class Family:
 
 FAMILIES = {
     "network": Family(
-        "heads on the bundled network", "network_context", heads.fit_head, 10_000, 20_000, True
+        "heads on the bundled network",
+        "network_context",
+        heads.fit_discriminant,
+        10_000,
+        20_000,
+        adapts=True,
     ),
-    "encoder": Family("heads on Whisper's encoder", "encoder", heads.fit_head, 10_000, 30_000),
+    "encoder": Family(
+        "heads on Whisper's encoder", "encoder", heads.fit_regression, 10_000, 30_000
+    ),
     "gmm": Family("a pair of Gaussian mixtures on MFCCs", "mfcc", gmm.fit_pair),
     "fusion": Family("Gaussian mixtures on five sets, fused by LDA", "all_both", fusion.fit_fused),
     "svm": Family("an RBF SVM on stacked MFCCs", "mfcc13_stacked", svm.fit_balanced, 4000, 4000),

@@ -1,4 +1,4 @@
-"""The `network` and `encoder` families: logistic regression on a frozen network's frames."""
+"""The `network` and `encoder` families: linear heads on a frozen network's frames."""
 
 import numpy as np
 
@@ -7,7 +7,8 @@ from nonlex.models.linear import Linear, scaling
 
 # How firmly an adapted head is held to the one that it starts from.
 _PULL = 30.0
-_RIDGE = 300.0
+_RIDGE = 100.0
+_SHRINKAGE = 0.05
 
 
 def fit_logistic(
@@ -50,10 +51,23 @@ def fit_logistic(
     return Linear((prior.weights + slope).astype(np.float32), float(bias))
 
 
-def fit_head(frames: Floats, truth: Array, seed: int) -> Linear:
-    """A head for a new label. Both classes weigh the same, however rare the label is."""
-    counts = np.bincount(truth)
-    return fit_logistic(frames, truth, _RIDGE, counts[1] / counts[truth])
+def fit_discriminant(frames: Floats, truth: Array, seed: int) -> Linear:
+    """Fisher's discriminant, as the head for a new label.
+
+    It takes only their mean from the label's frames, and the covariance from all the others. So
+    it needs fewer events than logistic regression, which fits the very frames that it is shown.
+    """
+    others, target = frames[truth == 0], frames[truth == 1].mean(axis=0, dtype=float)
+    centre, spread = scaling(others)
+    others -= centre.astype(np.float32)
+    covariance = others.T @ others / len(others) + np.diag(_SHRINKAGE * spread**2)
+    weights = np.linalg.solve(covariance, target - centre)
+    return Linear(weights.astype(np.float32), float(-weights @ (target + centre) / 2))
+
+
+def fit_regression(frames: Floats, truth: Array, seed: int) -> Linear:
+    """Logistic regression, for frames too wide to estimate their covariance."""
+    return fit_logistic(frames, truth, _RIDGE)
 
 
 def adapt_head(prior: Linear, frames: Floats, targets: Floats, weights: Floats) -> Linear:

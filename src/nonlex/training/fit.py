@@ -36,8 +36,8 @@ Progress = Callable[[str, int, int], None]
 _FRAME_CHOICES = Choices(
     tuple(Smoothing("median", n) for n in (1, 11, 21, 31, 51, 91)), (0, 0.1, 0.2)
 )
-# A network's scores are smooth already, and it has spent the time that a stream can wait.
-_NETWORK_CHOICES = Choices((Smoothing("mean", 5),))
+# A network's scores are smoother, and it has spent much of the time that a stream can wait.
+_NETWORK_CHOICES = Choices((Smoothing("mean", 5), Smoothing("mean", 17)), (0.1, 0.3))
 # Rules tuned on fewer events do worse on new audio than the bundled ones.
 _FEWEST_TO_RETUNE = 30
 _MEASURES = ("collar", "overlap")
@@ -103,11 +103,11 @@ def _fit_label(
             f"'{label}' occurs in fewer than three groups, speakers or recordings, so the folds "
             "are stretches of time. The scores hold for these speakers only."
         )
-    choices = replace(_NETWORK_CHOICES if family.adapts else _FRAME_CHOICES, complete=complete)
     if start:
-        retuned = choices if complete and events >= _FEWEST_TO_RETUNE else None
-        learner = adapting_learner(examples, start.heads[0], start.features, family, retuned, seed)
+        retune = complete and events >= _FEWEST_TO_RETUNE
+        learner = adapting_learner(examples, start.heads[0], start.features, family, retune, seed)
     else:
+        choices = replace(_NETWORK_CHOICES if family.adapts else _FRAME_CHOICES, complete=complete)
         learner = new_learner(examples, label, family, choices, seed)
     head, outcomes = cross_validate(
         examples,

@@ -13,6 +13,7 @@ from scipy.special import expit
 from nonlex.annotations.events import IGNORE, Event
 from nonlex.arrays import Array, Floats
 from nonlex.detection.head import Calibration, Head
+from nonlex.detection.rules import EventRules
 from nonlex.detection.scoring import score_tracks
 from nonlex.errors import NonlexError
 from nonlex.features.grid import UNSCORED
@@ -31,8 +32,9 @@ _FEWEST_FRAMES = 10
 _TUNING_FRAMES = 900_000
 # Each holds a copy of the training frames.
 _MOST_FITS_AT_ONCE = 4
-# When a head is adapted, all the unannotated audio together weighs as much as this many rows.
-_UNANNOTATED_ROWS = 1000
+# When a head is adapted, unannotated audio weighs at most as much as this many rows, or this many
+# times the annotated ones. More drowns the decisions; less lets false alarms in where none looks.
+_UNANNOTATED_ROWS, _UNANNOTATED_RATIO = 20_000, 8
 
 
 class TooFewEvents(NonlexError):
@@ -123,10 +125,10 @@ def adapting_learner(
     start: Head,
     features: str,
     family: Family,
-    choices: Choices | None,
+    retune: bool,
     seed: int,
 ) -> Learner:
-    """A learner that starts from the linear head `start`. Without `choices` it keeps its rules.
+    """A learner that starts from the linear head `start`, whose rules stay unless `retune`.
 
     In unannotated audio the targets are that head's own probabilities. They hold the new head to
     the old one where nobody listened, which a few reviewed events alone could not.
@@ -143,7 +145,7 @@ def adapting_learner(
     )
     # By truth, from UNSCORED up. Drawn rows stand for the others, so scores stay log-odds.
     present, taken = (np.bincount(own - UNSCORED, minlength=3) for own in (truth, truth[drawn]))
-    present[0] = min(present[0], _UNANNOTATED_ROWS)
+    present[0] = min(present[0], max(_UNANNOTATED_ROWS, _UNANNOTATED_RATIO * present[1:].sum()))
     truth = truth[drawn]
     weights = (present / np.maximum(taken, 1))[truth - UNSCORED]
     frames, owners = _gathered(examples, features, drawn, lengths)
@@ -155,8 +157,10 @@ def adapting_learner(
             adapt_head(prior, frames[kept], targets[kept], weights[kept]) if kept.any() else prior
         )
 
-    template = None if choices else replace(start, calibration=Calibration())
-    return Learner(features, fit, choices or Choices(), template)
+    # Its smoothing and gap stay in any case, and with them a stream's delay.
+    choices = Choices((start.smoothing,), (cast(EventRules, start.rules).min_duration_off,))
+    template = None if retune else replace(start, calibration=Calibration())
+    return Learner(features, fit, choices, template)
 
 
 def _tuning_pool(examples: Sequence[Example], label: str) -> set[int]:
