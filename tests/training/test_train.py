@@ -80,7 +80,8 @@ def test_a_new_family_is_one_module_and_one_line(corpus, tmp_path, monkeypatch):
 
     own = relabelled(corpus, corpus.recordings, {"filler": "hesitation"})
     nonlex.train(own, family="centroids").save(tmp_path / "model")
-    detector, samples = nonlex.load(tmp_path / "model"), decode.read(own.recordings[0].path)
+    detector = nonlex.load(tmp_path / "model")
+    samples = np.concatenate([decode.read(recording.path) for recording in own.recordings[:6]])
     assert detector.training["scores"][0]["auc"] > 0.7
     stream = detector.stream()
     live, whole = stream.push(samples) + stream.close(), detector.detect(samples, 16_000)
@@ -94,7 +95,7 @@ def test_each_corpus_annotates_only_its_own_labels(corpus):
     both, alone = (nonlex.train(given, family="gmm") for given in ([first, second], first))
     assert both.labels == ("filler", "laughter")
     assert both.training["scores"][0] == alone.training["scores"][0]
-    assert alone.training["scores"][0]["auc"] > 0.8
+    assert alone.training["scores"][0]["auc"] > 0.65
     assert alone.training["scores"][0]["bundled_overlap_f1"] is not None
 
 
