@@ -363,3 +363,12 @@ def test_bad_input_is_refused_with_its_place(audio, tmp_path, name, text, output
     with pytest.raises(NonlexError, match=message):
         nonlex.annotate(audio, tmp_path / name, tmp_path / output, events=tmp_path / "e.csv")
     assert not (tmp_path / output).exists()
+
+
+def test_a_filler_in_a_long_cue_is_found_though_its_time_is_rough(tmp_path):
+    time = np.arange(30 * 16000) / 16000
+    samples = 0.2 * np.sin(2 * np.pi * 500 * time) * (time % 0.25 < 0.15)
+    soundfile.write(audio := tmp_path / "a.wav", samples, 16000)
+    segments = [{"start": 0, "end": 30, "text": "so " * 30 + "um " + "so " * 30}]
+    assert nonlex.annotate(audio, segments, events=[Event(18, 18.4, "filler")]) == segments
+    assert "[uh]" in nonlex.annotate(audio, segments, events=[Event(28, 28.4, "filler")])[0]["text"]

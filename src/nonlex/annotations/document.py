@@ -185,8 +185,6 @@ def number(cell: str, what: str) -> float:
 
 def seconds(cell: str, what: str) -> float:
     """A number of seconds, or a clock time such as 1:02.5 or 00:01:02,500."""
-    if cell.replace(".", "", 1).isdecimal():
-        return float(cell)
     if ":" in cell and (clock := _CLOCK.fullmatch(cell.replace(",", "."))):
         hours, minutes, rest = clock.groups("0")
         # Read as one decimal, the sum has no rounding error.

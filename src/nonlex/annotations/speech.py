@@ -114,13 +114,13 @@ class Speech:
         named = [who for who in turns if covered_s(written.get(who, ()), event.start, event.end)]
         half = event.duration / 2
         laugh = event.label == "laughter"
+        # A confirmation may open a turn. Other sounds must be all of one.
         own = [
             who
             for who, spans in turns.items()
             for a, b in _around(spans, event)
-            if min(b, event.end) - max(a, event.start)
-            >= (half if laugh else min(half, (b - a) / 2))
-            if b - a <= 2 * event.duration or (a >= event.start - _SLACK_S and not laugh)
+            if abs(a - event.start) <= _SLACK_S
+            and (abs(b - event.end) <= _SLACK_S or event.label == "confirmation")
         ]
         if event.label in ("laughter", "confirmation"):
             # Words that are no laugh say nothing about who laughed meanwhile.

@@ -35,9 +35,9 @@ STYLES = {
         "breath": "&=breathes",
     },
 }
-# How far a sound that the transcript has may be from its event: in time, and in time spent speaking
-# where the transcript has no word times.
-_NEAR_S, _NEAR_SPEECH_S = 0.3, 1.0
+# How far a sound that the transcript has may be from its event: in time, and where there are no word
+# times, in time spent speaking. That estimate is also off by a share of the cue's length.
+_NEAR_S, _NEAR_SPEECH_S, _NEAR_SHARE = 0.3, 1.0, 0.2
 _TOUCH_S = 0.02
 # Chosen on the AMI excerpts' `train` part. A frame is speech if it is within this range of the
 # cue's loud frames, and this share of the way up from its quiet ones.
@@ -155,7 +155,8 @@ class _Line:
         if not any(map(self._length, range(len(cue.words)))):
             return cue.start, cue.end, (cue.start + cue.end) / 2
         at = self.estimates[index][0]
-        start, end = (self.clock.time_s(at + side * _NEAR_SPEECH_S) for side in (-1, 1))
+        near_s = _NEAR_SPEECH_S + _NEAR_SHARE * self.clock.speech_s(cue.end)
+        start, end = (self.clock.time_s(at + side * near_s) for side in (-1, 1))
         return start - _NEAR_S, end + _NEAR_S, self.clock.time_s(at)
 
     def shorten(self, event: Event) -> None:
