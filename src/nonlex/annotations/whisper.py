@@ -102,7 +102,8 @@ class Segments(Transcript):
         for cue in self.cues:
             if cue.data is None:
                 cue.text = " " * str(model.get("text", "")).startswith(" ")
-                record = cue.data = _like(model, text="", id=next_id, speaker=cue.speaker)
+                record = _like(model, text="", id=next_id, speaker=cue.speaker)
+                cue.data = record
                 _set_times(record, cue.start, cue.end, self._cpp)
                 next_id += 1
             else:

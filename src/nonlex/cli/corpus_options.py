@@ -13,7 +13,7 @@ def add_corpus_options(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="read only this tier, or those that match such as '*-words'; repeat for more (default: all)",
+        help="read only this tier, or a pattern such as '*-words'; repeat for more (default: all)",
     )
     group.add_argument(
         "--spellings",

@@ -35,8 +35,8 @@ STYLES = {
         "breath": "&=breathes",
     },
 }
-# How far a sound that the transcript has may be from its event: in time, and where there are no word
-# times, in time spent speaking. That estimate is also off by a share of the cue's length.
+# How far a sound that the transcript has may be from its event: in time, or without word times
+# in time spent speaking. That estimate is also off by a share of the cue's length.
 _NEAR_S, _NEAR_SPEECH_S, _NEAR_SHARE = 0.3, 1.0, 0.2
 _TOUCH_S = 0.02
 # Chosen on the AMI excerpts' `train` part. A frame is speech if it is within this range of the
