@@ -29,7 +29,7 @@ class Segments(Transcript):
         self._updated = False
         self._top: Record = result if isinstance(result, dict) else {"segments": result}
         self._cpp = "transcription" in self._top and "segments" not in self._top
-        self._segments = self._top.get("transcription" if self._cpp else "segments")
+        self._segments: Any = self._top.get("transcription" if self._cpp else "segments")
         if not isinstance(self._segments, list):
             raise NonlexError(
                 f'{source} has no "segments" or "transcription". Give the JSON of Whisper, '
