@@ -228,8 +228,15 @@ let dragging = false;
 
 function moveCursor(time) {
   position = clamp(time, view.start, view.end);
-  $("cursor").style.left = `${(100 * (position - view.start)) / (view.end - view.start)}%`;
+  $("cursor").style.translate = `${(100 * (position - view.start)) / (view.end - view.start)}%`;
 }
+
+// Drawing would hold up the sound, which the listener is waiting for.
+const soundFirst = () =>
+  new Promise((resume) => {
+    player.addEventListener("playing", resume, { once: true });
+    setTimeout(resume, 50);
+  });
 
 async function drawClip() {
   const own = view;
@@ -238,8 +245,7 @@ async function drawClip() {
     const clip = await clipOf(own);
     if (own !== view) return;
     drawPicture(clip.video);
-    // The sound starts first.
-    await new Promise((resume) => setTimeout(resume));
+    await soundFirst();
     if (own !== view) return;
     $("spectrogram").src = clip.spectrogram;
     const peaks = new Float32Array(clip.samples).map((sample) => sample / 26000);
