@@ -145,6 +145,11 @@ def test_only_the_page_itself_is_answered(tmp_path):
         assert saved(tmp_path) == ["2.000 2.500 filler kept"]
 
         assert loud_s(address, 6, 9) == pytest.approx([7, 7.5], abs=0.005)
+        cut = fetched(f"{address}cut?id=0")
+        left = np.frombuffer(base64.b64decode(cut["samples"]), "<i2")
+        # Faint noise alone is left, at the greatest gain: the tone would reach 0.7.
+        assert cut["removed"] > 0
+        assert np.abs(left).max() / 32768 < 0.45
         levels = overview(address)
         loud = np.flatnonzero(np.array(levels["values"]) > 0.1)
         assert set((30 * loud // levels["steps"]).tolist()) == {2, 7, 12, 17, 22}
@@ -183,9 +188,9 @@ def test_a_review_by_keyboard_survives_a_reload_a_second_tab_and_a_kill(
 
     tab.wait(DRAWN)
     assert heard_s("e") == pytest.approx(0.5, abs=0.001)
-    # The preview has a second on each side of the splice, and less than the whole event between.
-    assert 1.9 < heard_s("c") < 2.45
-    assert "The cut takes out 0." in tab.text("#message")
+    # The preview has a second on each side of what `cut` leaves of the event and its pause.
+    assert 1.5 < heard_s("c") < 3
+    assert tab.text("#message").startswith("The cut takes out")
     assert heard_s("k") == pytest.approx(1.5, abs=0.001)
     assert tab.text("#label") == markup
     # Keys that come faster than the disk each meet their own event.
