@@ -43,8 +43,8 @@ _DECAYS_DB = (10.0, 3.0, 1.0)
 _LEAST_MARGIN_DB, _SPREADS = 3.0, 1.5
 _FAR_WEAKER_DB = 18.0
 # The share of an event's energy that must be its microphone's own. Less is asked of an event that
-# no other microphone reports.
-_OWN_SHARE, _OWN_SHARE_ALONE = 0.12, 0.04
+# no other microphone reports, and of a single frame.
+_OWN_SHARE, _OWN_SHARE_ALONE, _OWN_SHARE_OF_FRAME = 0.25, 0.04, 0.12
 # A frame holds a sound if it is this far above the noise, and no farther below loud speech.
 _ABOVE_NOISE, _BELOW_SPEECH = 10 ** (10 / 10), 10 ** (-27 / 10)
 
@@ -80,7 +80,7 @@ def own_sound(
         return []
     room = _learn(paths, track)
     return [
-        (own > room.faintest) & (own > _OWN_SHARE * heard)
+        (own > room.faintest) & (own > _OWN_SHARE_OF_FRAME * heard)
         for own, heard in _powers_in(paths, track, room, spans_s)
     ]
 
