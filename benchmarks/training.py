@@ -4,6 +4,7 @@ python -m benchmarks.training [few-shot] [review] [time]
 """
 
 import csv
+import os
 import random
 import subprocess
 import sys
@@ -32,10 +33,12 @@ from nonlex.training.fit import fit_detector
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 MEETINGS = SHARED / "corpora/ami-excerpts"
 SCRATCH = tempfile.TemporaryDirectory(prefix="nonlex-bench-")
+BUNDLED = nonlex.load()
+CACHE = Cache(Path(SCRATCH.name), BUNDLED.settings, BUNDLED.network)
 SHOTS, DRAWS = (5, 10, 20, 50), 3
 # The method was chosen on other sounds: off, go, down; like, think, and; cry.
 SOUNDS = {"words": ("no", "up", "on"), "meetings": ("so", "just"), "vocal-bursts": ("sigh",)}
-DECISIONS = (0, 10, 20, 40, 60)
+DECISIONS = (0, 10, 20, 40, 100)
 
 
 def rows(path):
@@ -45,9 +48,7 @@ def rows(path):
 
 @cache
 def tracks(path):
-    bundled = nonlex.load()
-    store = Cache(Path(SCRATCH.name), bundled.settings, bundled.network)
-    return store.tracks(AudioFile.of(path, None), bundled.tracks)
+    return CACHE.tracks(AudioFile.of(path), BUNDLED.tracks)
 
 
 def example(recording, labels):
@@ -146,7 +147,7 @@ def replay(recordings, labels, decisions, seed):
 
     A third of the recordings is never heard. In the others the least certain events come first.
     """
-    bundled = nonlex.load().select(labels)
+    bundled = BUNDLED.select(labels)
     order = random.Random(seed).sample(recordings, len(recordings))
     for part in range(3):
         unheard = order[part::3]
@@ -159,7 +160,7 @@ def replay(recordings, labels, decisions, seed):
                 duration_s = len(tracks(recording.path)["audible"]) * HOP_S
                 examples.append(example(checked(recording, own, duration_s), labels))
             decided = sorted({event.label for event, _ in queue[:count]})
-            detector = fit_detector(examples, "network", decided, {}, seed, keep_bundled=True)
+            detector = fit_detector(examples, "network", decided, {}, seed, keep=labels)
             yield count, min(count, len(queue)), counted(detector, unheard, labels)
 
 
@@ -168,7 +169,7 @@ def review():
     for folder in (MEETINGS, SHARED / "corpora/parlaspeech-hr"):
         corpus, totals, made = read_corpus(folder), defaultdict(Counts), defaultdict(list)
         dev = [r for r in corpus.recordings if r.partition == "dev"]
-        for count, actual, counts in replay(dev, corpus.labels, (*DECISIONS, 100), 0):
+        for count, actual, counts in replay(dev, corpus.labels, DECISIONS, 0):
             totals[count] += counts
             made[count].append(actual)
         errors = {count: own.false_alarms + own.misses for count, own in totals.items()}
@@ -192,10 +193,11 @@ def wall_time():
     for name, own in (("three bundled labels", recordings), ("those and a new one", with_word)):
         folder = Path(SCRATCH.name) / name
         write_tables(folder, own)
-        start = time.perf_counter()
+        start, before = time.perf_counter(), sum(os.times()[2:4])
         command = [sys.executable, "-m", "nonlex", "train", folder, "-o", folder / "model.nonlex"]
         subprocess.run(command, check=True, capture_output=True)
-        print(f"{total_s / 60:.1f} min, {name}: {time.perf_counter() - start:.1f} s", flush=True)
+        wall_s, cpu_s = time.perf_counter() - start, sum(os.times()[2:4]) - before
+        print(f"{total_s / 60:.1f} min, {name}: {wall_s:.1f} s, {cpu_s:.1f} s of CPU", flush=True)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def test_a_bundled_head_is_replaced_only_where_the_new_one_is_better(bundled):
 
 def test_a_new_label_leaves_the_bundled_labels_as_they_were(bundled):
     examples = [example(name, ("click",)) for name in "abcd"]
-    detector, tracks = fit(examples, keep_bundled=True), example("y", ()).tracks(())
+    detector, tracks = fit(examples, keep=bundled.labels), example("y", ()).tracks(())
     assert detector.labels == ("filler", "laughter", "click")
     assert counts(detector, "click") == (4, 0)
     before, after = bundled.detect_tracks(tracks)[0], detector.detect_tracks(tracks)[0]
@@ -109,7 +109,16 @@ def test_reviewed_candidates_alone_teach_without_firing_on_unheard_audio(bundled
     # Half of what was heard is a filler. That must not become the odds everywhere.
     probabilities, _ = detector.detect_tracks(example("y", ()).tracks(()))
     assert np.median(probabilities) < 0.005
-    assert "only the 0:13 that were checked" in detector.training["notes"][0]
+    assert "Most of the audio is unchecked" in detector.training["notes"][0]
+
+
+def test_a_named_label_that_nobody_marked_keeps_its_bundled_head(bundled):
+    clicks = [e for e in EVENTS if e.label == "click"]
+    detector = fit(
+        [example(name, ("click", "laughter"), clicks) for name in "abcd"], keep=["laughter"]
+    )
+    assert detector.labels == ("laughter", "click")
+    assert counts(detector, "laughter") == (4, 0)
 
 
 def test_rejections_alone_teach(bundled):

@@ -56,9 +56,18 @@ def test_one_recording_teaches_a_label_of_any_name(corpus, tmp_path):
 
 
 def test_named_labels_are_the_only_ones(corpus):
-    fillers = relabelled(corpus, corpus.recordings[:6], {"filler": "filler"})
+    fillers = relabelled(corpus, corpus.recordings[:9], {"filler": "filler"})
     detector = nonlex.train(fillers, family="light", options=CorpusOptions(labels=["filler"]))
     assert detector.labels == ("filler",)
+
+
+def test_naming_an_encoder_fits_heads_on_its_frames(corpus, tmp_path):
+    own = relabelled(corpus, corpus.recordings[:6], {"filler": "um"})
+    settings = {"encoder": {"model": "openai/whisper-tiny"}}
+    nonlex.train(own, settings=settings).save(tmp_path / "model")
+    detector = nonlex.load(tmp_path / "model")
+    assert (detector.features, detector.labels, detector.network) == ("encoder", ("um",), None)
+    assert overlap_f1(detector, own.recordings[:3], "um") > 0.7
 
 
 def test_a_new_family_is_one_module_and_one_line(corpus, tmp_path, monkeypatch):

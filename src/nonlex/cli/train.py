@@ -64,20 +64,20 @@ def _print_scores(scores: Sequence[Mapping[str, Any]]) -> None:
         print_rows(list(scores[0]), (list(row.values()) for row in scores))
         return
 
-    def cells(row: Mapping[str, Any]) -> Iterator[object]:
-        yield from (row["label"], row["events"])
-        for measure in ("collar", "overlap"):
-            value, low, high = (row[f"{measure}_f1{part}"] for part in ("", "_low", "_high"))
-            bundled = row[f"bundled_{measure}_f1"]
-            yield f"{value:.2f} ({low:.2f}-{high:.2f})"
-            yield None if bundled is None else f"{bundled:.2f}"
-        yield from (row["auc"], row["eer"], row["model"])
+    def f1(row: Mapping[str, Any], measure: str) -> str:
+        value, low, high = (row[f"{measure}_f1{part}"] for part in ("", "_low", "_high"))
+        return f"{value:.2f} ({low:.2f}-{high:.2f})"
 
-    header = ("collar F1", "bundled", "overlap F1", "bundled", "AUC", "EER %", "saved")
-    title = "Scores on held-out audio"
-    print_rows(
-        ("label", "events", *header), (list(cells(r)) for r in scores), title, coarse="EER %"
-    )
+    rows: list[Sequence[object]] = []
+    for row in scores:
+        new, bundled = (name + "*" * (name == row["model"]) for name in ("new", "bundled"))
+        own = f1(row, "collar"), f1(row, "overlap"), row["auc"], row["eer"]
+        rows.append((row["label"], row["events"], new, *own))
+        if row["bundled_collar_f1"] is not None:
+            old = (f"{row[f'bundled_{measure}_f1']:.2f}" for measure in ("collar", "overlap"))
+            rows.append((None, None, bundled, *old, None, None))
+    header = ("label", "events", "model", "collar F1", "overlap F1", "AUC", "EER %")
+    print_rows(header, rows, "Scores on held-out audio (* is in the model file)", coarse="EER %")
 
 
 def run(args: argparse.Namespace) -> int:

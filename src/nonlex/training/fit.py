@@ -1,6 +1,6 @@
 """The one way from labelled examples to a detector, for every family."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, cast
@@ -11,7 +11,7 @@ from nonlex.detection.detector import Detector, load
 from nonlex.detection.head import Head, Smoothing
 from nonlex.evaluation.agreement import agreements
 from nonlex.evaluation.frames import eer_and_auc
-from nonlex.features.grid import HOP_S, UNSCORED
+from nonlex.features.grid import UNSCORED
 from nonlex.features.sets import SETS
 from nonlex.features.tracks import TrackSettings
 from nonlex.models.families import Family, family_named
@@ -28,7 +28,7 @@ from nonlex.training.validation import (
     outcome,
     raw_scores,
 )
-from nonlex.wording import clock, counted
+from nonlex.wording import counted
 
 # Called with a step's name, how much of it is done, and how much there is.
 Progress = Callable[[str, int, int], None]
@@ -45,12 +45,14 @@ _MEASURES = ("collar", "overlap")
 
 @dataclass
 class _Fitted:
-    """One label's head, the set that it reads, and what the user should know of it."""
+    """One label's head, the set that it reads, and how it was validated."""
 
     head: Head
     features: str
+    complete: bool
+    by_time: bool
     scores: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    better: bool = True
 
 
 def _scores(label: str, outcomes: Sequence[Outcome], seed: int) -> dict[str, Any]:
@@ -86,23 +88,16 @@ def _fit_label(
     known = bundled.select(label) if bundled and label in bundled.all_labels else None
     start = known if family.adapts else None
     events = sum(len(example.events(label)) for example in examples)
-    if events < N_FOLDS and not start:
-        raise TooFewEvents(f"It has {counted(events, 'event')}, and training needs {N_FOLDS}.")
     annotated = [int((example.truth(label) != UNSCORED).sum()) for example in examples]
     complete = 2 * sum(annotated) > sum(example.n_frames for example in examples)
-    notes = []
-    if not complete:
-        notes.append(
-            f"The scores of '{label}' cover only the {clock(sum(annotated) * HOP_S, 0)} that were "
-            "checked. What a model finds or misses elsewhere is not counted."
-        )
     groups = {e.recording.unit for e, n in zip(examples, annotated, strict=True) if n}
-    if (len(groups) if start and events < N_FOLDS else groups_with(examples, label)) < 3:
+    # Rejections teach without any event. A corpus with hardly any may just not mark the label.
+    if events < N_FOLDS and (complete or not start):
+        raise TooFewEvents(f"It has {counted(events, 'event')}, and training needs {N_FOLDS}.")
+    # An adapted head can be scored on groups that hold none of its events.
+    by_time = (len(groups) if start and events < N_FOLDS else groups_with(examples, label)) < 3
+    if by_time:
         examples = stretches_of_time(examples, label)
-        notes.append(
-            f"'{label}' occurs in fewer than three groups, speakers or recordings, so the folds "
-            "are stretches of time. The scores hold for these speakers only."
-        )
     if start:
         retune = complete and events >= _FEWEST_TO_RETUNE
         learner = adapting_learner(examples, start.heads[0], start.features, family, retune, seed)
@@ -117,37 +112,49 @@ def _fit_label(
         scored=scored or start is not None,
         progress=partial(progress, f"Fitting {label}"),
     )
-    fitted = _Fitted(head, learner.features, notes=notes)
-    if outcomes:
-        fitted.scores = _scores(label, outcomes, seed)
-        fitted.scores |= {f"bundled_{measure}_f1": None for measure in _MEASURES} | {"model": "new"}
-        if known:
-            _compare(fitted, known, examples, seed, replaceable=start is not None)
-    return fitted
+    if not outcomes:
+        return _Fitted(head, learner.features, complete, by_time)
+    new, old = _scores(label, outcomes, seed), None
+    if known:
+        old = _scores(label, [_outcome_of(known, example) for example in examples], seed)
+    better = old is None or _merit(new) > _merit(old)
+    new |= {f"bundled_{measure}_f1": old and old[f"{measure}_f1"] for measure in _MEASURES}
+    new["model"] = "new"
+    if start and not better:
+        head, new["model"] = start.heads[0], "bundled"
+    return _Fitted(head, learner.features, complete, by_time, new, better)
 
 
-def _compare(
-    fitted: _Fitted, known: Detector, examples: Sequence[Example], seed: int, *, replaceable: bool
-) -> None:
-    """Add the bundled head's scores on the same audio, and put it back if it is no worse."""
-    (head,) = known.heads
-    outcomes = [
-        outcome(e, head, raw_scores(e, known.features, [head.classifier])[0]) for e in examples
-    ]
-    scores = _scores(head.label, outcomes, seed)
-    fitted.scores |= {f"bundled_{measure}_f1": scores[f"{measure}_f1"] for measure in _MEASURES}
-    if _merit(fitted.scores) > _merit(scores):
-        return
-    verdict = f"For '{head.label}' the new model is no better than the bundled one"
-    if replaceable:
-        fitted.head, fitted.scores["model"] = head, "bundled"
-        fitted.notes.append(f"{verdict}, which stays.")
-    else:
-        fitted.notes.append(f"{verdict}. The family network would start from that one.")
+def _outcome_of(detector: Detector, example: Example) -> Outcome:
+    (head,) = detector.heads
+    return outcome(example, head, raw_scores(example, detector.features, [head.classifier])[0])
 
 
-def _on_bundled_network(bundled: Detector, fitted: Sequence[_Fitted], keep: bool) -> Detector:
-    """A detector with the fitted heads and, with `keep`, the bundled ones for other labels."""
+def _notes(fitted: Sequence[_Fitted], adapts: bool) -> Iterator[str]:
+    """What limits the scores, and where the bundled model was not beaten."""
+
+    def named(chosen: Iterable[_Fitted]) -> str:
+        return ", ".join(f"'{each.head.label}'" for each in chosen)
+
+    if labels := named(each for each in fitted if not each.complete):
+        yield (
+            f"Most of the audio is unchecked, so the scores of {labels} cover only the rest. "
+            "False alarms and misses elsewhere are not counted."
+        )
+    if labels := named(each for each in fitted if each.by_time):
+        yield (
+            f"With fewer than three groups, speakers or recordings for {labels}, the folds are "
+            "stretches of time. The scores hold for these speakers only."
+        )
+    if labels := named(each for each in fitted if not each.better):
+        sequel = ", which stays." if adapts else ". The family network would start from that one."
+        yield f"For {labels} the new model is no better than the bundled one{sequel}"
+
+
+def _on_bundled_network(
+    bundled: Detector, fitted: Sequence[_Fitted], keep: Collection[str]
+) -> Detector:
+    """A detector with the fitted heads, and the bundled ones of any other labels in `keep`."""
     features = next(
         (f.features for f in fitted if f.features != bundled.features), bundled.features
     )
@@ -158,8 +165,9 @@ def _on_bundled_network(bundled: Detector, fitted: Sequence[_Fitted], keep: bool
         return replace(head, classifier=in_context(cast(Linear, head.classifier)))
 
     new = {each.head.label: reading(each.head, each.features) for each in fitted}
-    heads = {h.label: reading(h, bundled.features) for h in bundled.heads if keep} | new
-    optional = [reading(h, bundled.features) for h in bundled.optional if h.label not in new]
+    every = {h.label: reading(h, bundled.features) for h in (*bundled.heads, *bundled.optional)}
+    heads = {label: head for label, head in every.items() if label in keep} | new
+    optional = [every[head.label] for head in bundled.optional if head.label not in heads]
     return replace(bundled, features=features, heads=(*heads.values(),), optional=(*optional,))
 
 
@@ -171,15 +179,15 @@ def fit_detector(
     seed: int,
     *,
     scored: bool = True,
-    keep_bundled: bool = False,
+    keep: Collection[str] = (),
     progress: Progress = lambda step, done, total: None,
 ) -> Detector:
     """A detector of this family, for those of the labels that can be learnt.
 
     Its `training` holds `skipped`, the reason for each of the others, and `notes`. If `scored`, it
     holds each label's cross-validated `scores` beside the bundled model's; the examples must then
-    load that model's tracks too. `keep_bundled` keeps the bundled labels that are not in `labels`,
-    if the family adapts the bundled model.
+    load that model's tracks too. A family that adapts the bundled model also reports its labels
+    in `keep`, learnt or not.
     """
     chosen = family_named(family)
     bundled = load("default") if chosen.adapts or scored else None
@@ -192,16 +200,17 @@ def fit_detector(
             fitted.append(_fit_label(own, label, chosen, bundled, seed, scored, progress))
         except TooFewEvents as error:
             skipped[label] = f"Left out '{label}'. {error}"
-    notes = [*(note for each in fitted for note in each.notes), *skipped.values()]
+    notes = [*_notes(fitted, chosen.adapts), *skipped.values()]
     digests = {example.digest for example in examples}
     inherited = set(bundled.training.get("fingerprints", ())) if bundled else set()
-    if seen := sum(example.digest in inherited for example in examples):
+    compared = any(each.scores.get("bundled_overlap_f1") is not None for each in fitted)
+    if (chosen.adapts or compared) and (seen := sum(e.digest in inherited for e in examples)):
         notes.append(
             f"The bundled model learnt from {seen} of these recordings, so its scores here are too "
             "high" + (", and so are the new model's." if chosen.adapts else ".")
         )
     if bundled and chosen.adapts:
-        detector = _on_bundled_network(bundled, fitted, keep_bundled)
+        detector = _on_bundled_network(bundled, fitted, keep)
         digests |= inherited
     else:
         used = {name: settings[name] for name in SETS[chosen.features].tracks if name in settings}

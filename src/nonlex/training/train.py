@@ -75,9 +75,8 @@ def _trained(
     for done, (recording, own) in enumerate(recordings if labels else ()):
         progress("Reading audio", done, len(recordings))
         examples.append(read(recording, own))
-    detector = fit_detector(
-        examples, family, labels, settings, seed, keep_bundled=keep_bundled, progress=progress
-    )
+    keep = (*load("default").labels, *labels) if keep_bundled else labels
+    detector = fit_detector(examples, family, labels, settings, seed, keep=keep, progress=progress)
     notes += detector.training["notes"]
     if not detector.training["scores"]:
         raise NonlexError(" ".join([*notes, "No label has enough events to learn. Label more."]))
