@@ -1,7 +1,8 @@
-"""Find fillers, laughter and confirmations in speech.
+"""Find fillers, laughter and confirmations in speech, and act on them.
 
 >>> events = nonlex.detect("talk.mp3")
->>> detector = nonlex.load("light")  # .detect(audio), .scores(audio), .stream(rate_hz)
+>>> edits = nonlex.cut("talk.mp3", "clean.mp3")
+>>> detector = nonlex.load()  # .detect(audio), .scores(audio), .stream(rate_hz)
 """
 
 import importlib
@@ -11,49 +12,58 @@ if TYPE_CHECKING:
     from nonlex.annotations.events import Annotation, Event
     from nonlex.annotations.formats import read_annotations, write_annotations
     from nonlex.detection.detector import Detector, detect, load
-    from nonlex.detection.stream import Stream
-    from nonlex.errors import NonlexError
+    from nonlex.detection.pool import AsyncStream, StreamPool
+    from nonlex.detection.rules import Onset, Withdrawal
+    from nonlex.detection.stream import Stream, poll
+    from nonlex.editing.annotate import annotate
+    from nonlex.editing.cut import cut
+    from nonlex.editing.plan import Edit
+    from nonlex.errors import NonlexError, NonlexWarning
     from nonlex.training.train import train
 
 __all__ = [
     "Annotation",
+    "AsyncStream",
     "Detector",
+    "Edit",
     "Event",
     "NonlexError",
+    "NonlexWarning",
+    "Onset",
     "Stream",
+    "StreamPool",
+    "Withdrawal",
+    "annotate",
+    "cut",
     "detect",
     "load",
+    "poll",
     "read_annotations",
     "train",
     "write_annotations",
 ]
 
 # Imported on first use, so that the command line and the workflow's jobs start quickly.
-_HOMES = {
-    "Annotation": "annotations.events",
-    "Detector": "detection.detector",
-    "Event": "annotations.events",
-    "NonlexError": "errors",
-    "NonlexWarning": "errors",
-    "Onset": "detection.rules",
-    "Stream": "detection.stream",
-    "StreamPool": "detection.pool",
-    "Withdrawal": "detection.rules",
-    "poll": "detection.stream",
-    "annotate": "editing.annotate",
-    "cut": "editing.cut",
-    "detect": "detection.detector",
-    "load": "detection.detector",
-    "read_annotations": "annotations.formats",
-    "train": "training.train",
-    "write_annotations": "annotations.formats",
+_MODULES = {
+    "annotations.events": ("Annotation", "Event"),
+    "annotations.formats": ("read_annotations", "write_annotations"),
+    "detection.detector": ("Detector", "detect", "load"),
+    "detection.pool": ("AsyncStream", "StreamPool"),
+    "detection.rules": ("Onset", "Withdrawal"),
+    "detection.stream": ("Stream", "poll"),
+    "editing.annotate": ("annotate",),
+    "editing.cut": ("cut",),
+    "editing.plan": ("Edit",),
+    "errors": ("NonlexError", "NonlexWarning"),
+    "training.train": ("train",),
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'nonlex' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"nonlex.{_HOMES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"nonlex.{module}"), name)
+    raise AttributeError(f"module 'nonlex' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
