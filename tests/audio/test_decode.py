@@ -128,6 +128,7 @@ SHORT_CLUSTERS = {"cluster_time_limit": "200"}
 DAMAGEABLE = {
     "a.flac": FORMS["a.flac"],
     "variable.mp3": FORMS["lame.mp3"],
+    "narrow.mp3": by_libsndfile(16000),
     "constant.mp3": FORMS["a.mp3"],
     "uncounted.mp3": by_ffmpeg("libmp3lame", 44100, options={"write_xing": "0"}),
     "a.ac3": by_ffmpeg("ac3", 48000),

@@ -170,7 +170,7 @@ class _Track:
         self._pauses_s: list[float] = []
         self._mp3_start, self._mp3_frames = self._xing() if self._format == "mp3" else (0, 0)
         self._mp3_frames_per_byte: float | None = None
-        self._good_frames = self._good_bytes = 0
+        self._good_packets = self._good_bytes = 0
         context = self._stream.codec_context
         if context.name in ("flac", "ac3", "eac3", "wavpack"):
             context.options = {"err_detect": "crccheck+explode"}
@@ -286,15 +286,19 @@ class _Track:
         untimed, mp3 = self._format in _UNTIMED, self._format == "mp3"
         skipped, failed, self._read_to = 0, False, None
         for packet in self._packets():
-            frames, size, position = [], packet.size, packet.pos
+            frames, size, position = None, packet.size, packet.pos
             # The MP3 decoder would pass over zeros before a frame, and so hide the loss.
             if packet.stream is stream and not (mp3 and size and memoryview(packet)[0] != 0xFF):
                 try:
                     frames = context.decode(packet if size else None)
                 except av.FFmpegError:
                     failed = True
-            if untimed and not frames and (failed or self._good_frames):
+            if frames is None and untimed:
                 continue
+            # The encoder's delay and padding are in frames that decode to nothing.
+            if frames is not None and size:
+                self._good_packets += 1
+                self._good_bytes += size
             if position is not None:
                 if self._read_to is None:
                     late = self._mp3_frames and position - self._mp3_start > _LONGEST_MP3_FRAME
@@ -307,9 +311,7 @@ class _Track:
                     self._read_to = position
             if self._read_to is not None:
                 self._read_to += size
-            for frame in frames:
-                self._good_frames += 1
-                self._good_bytes += size
+            for frame in frames or ():
                 yield _Decoded(frame, -1 if position is None else position, skipped, failed)
                 skipped, failed = 0, False
 
@@ -393,10 +395,10 @@ class _Track:
             with ExitStack() as stack:
                 again = _Track(self._path, *_opened(self._path, stack), 0)
                 skipped = sum(each.skipped_bytes for each in again._frames)
-            self._mp3_frames_per_byte = (self._mp3_frames - again._good_frames) / max(1, skipped)
+            self._mp3_frames_per_byte = (self._mp3_frames - again._good_packets) / max(1, skipped)
         if self._mp3_frames_per_byte is not None and self._mp3_frames_per_byte >= 0:
             return round(skipped_bytes * self._mp3_frames_per_byte)
-        return round(skipped_bytes * self._good_frames / self._good_bytes)
+        return round(skipped_bytes * self._good_packets / self._good_bytes)
 
     def _unread_s(self, read_s: float) -> float:
         """About how many seconds follow the last packet, where damage has hidden them.
