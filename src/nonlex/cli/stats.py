@@ -22,7 +22,6 @@ from nonlex.cli.event_options import (
     input_files,
 )
 from nonlex.cli.output import print_note, print_rows, progress
-from nonlex.detection.batch import recording_names
 from nonlex.errors import NonlexError, note
 from nonlex.files import Inputs, atomic, check_writable
 from nonlex.wording import counted
@@ -146,7 +145,9 @@ class _Sources:
         if not isinstance(source, Path):
             self.origins.append(f"Detected by the model {Path(self.args.model).name}, unchecked.")
             if SPEECH in source.all_labels and not self.args.speakers:
-                source = source.select([*source.labels, SPEECH])
+                # Time is added up, so each moment goes to whichever is likelier.
+                even = {SPEECH: dict(self.args.threshold or ()).get(SPEECH, 0.5)}
+                source = source.select([*source.labels, SPEECH], even)
         for outcome in chosen_events(self.args, self.audio, source, labeller=self._labeller):
             if isinstance(outcome, NonlexError):
                 print_note(f"nonlex: {outcome}")
@@ -182,7 +183,11 @@ class _Sources:
             ]
 
     def _of_annotations(self) -> Iterator[list[Annotation]]:
-        names = recording_names(self.annotated)
+        names = {}
+        if len(self.annotated) > 1:
+            from nonlex.detection.batch import recording_names
+
+            names = recording_names(self.annotated)
         with progress("Reading", len(self.annotated)) as advance:
             for path in self.annotated:
                 read = read_event_set(path, self._labeller)
@@ -195,7 +200,7 @@ class _Sources:
                     )
                 for name, document in read.documents.items():
                     own = [_timed(each) for each in read.annotations(name)]
-                    if read.nameless:
+                    if read.nameless and names:
                         own = [replace(each, recording=names[path]) for each in own]
                     self.documents[own[0].recording] = document
                     yield own
