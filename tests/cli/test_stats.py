@@ -114,6 +114,15 @@ def test_a_textgrid_gives_its_own_events_speakers_and_words(study, stats):
     assert cells(table, "filler", *columns) == [["Ana", 2, 20, 50, 10]]
 
 
+def test_an_empty_tier_counts_as_zero(study, stats):
+    found = nonlex.Annotation("talk", [nonlex.Event(1, 2, "filler")], 60, labels=["laughter"])
+    Path("talk.TextGrid").write_text(nonlex.write_annotations([found], "textgrid"))
+    assert stats("talk.TextGrid").set_index("label")["count"].to_dict() == {
+        "filler": 1,
+        "laughter": 0,
+    }
+
+
 def test_each_format_holds_the_table_and_text_stays_text(study, stats):
     Path("sessions.csv").write_text("recording,task\none,=1+1\ntwo,<script>x</script>\n")
     study += ["--metadata", "sessions.csv", "--by", "task"]

@@ -211,12 +211,17 @@ class _Sources:
         for text in self._labeller.notes():
             note(text)
 
+    def tier_labels(self) -> set[str]:
+        """The labels after which the annotation files' chosen tiers are named."""
+        tiers = (tier for d in self.documents.values() for tier in self._labeller.chosen(d))
+        return set(map(label_of_tier, tiers))
+
     def _only_sounds(self, read: list[list[Annotation]]) -> list[list[Annotation]]:
         """Without the words and phones of other tiers, unless the user said what to count."""
         if self.args.tier or self.args.spellings or self.labels:
             return read
         texts = {event.label for own in read for each in own for event in each.events}
-        tiers = {label_of_tier(t) for d in self.documents.values() for t in d.tiers or ()}
+        tiers = self.tier_labels()
         known = not _KNOWN_LABELS.isdisjoint(texts | tiers)
         if not known and len(texts) > _MOST_LABELS:
             raise NonlexError(
@@ -311,6 +316,9 @@ def run(args: argparse.Namespace) -> int:
         return 1
     speech = sources.speech(recordings) if recordings else {}
     found = [tally for own in recordings for tally in tallies(own, speech.get(own[0].recording))]
+    # An empty tier says that its label was looked for.
+    none: dict[str, Sequence[float]] = dict.fromkeys(sources.tier_labels() & _KNOWN_LABELS, ())
+    found = [replace(t, durations={**none, **t.durations}) if t.open else t for t in found]
     for metadata in tables if found else ():
         found = metadata.added_to(found)
     if found and not any(tally.speech_min or tally.recording_min for tally in found):
