@@ -8,7 +8,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -105,7 +105,7 @@ class Batch:
     track: int | None = None
     together: bool = False
     open_sink: OpenSink | None = None
-    advance: Callable[[float], object] | None = field(default=None, compare=False)
+    advance: Callable[[float], object] | None = None
 
     @property
     def settings(self) -> list[Any]:
@@ -356,7 +356,6 @@ def find_events(
     track: int | None = None,
     together: bool = False,
     advance: Callable[[float], object] | None = None,
-    note: Callable[[str], object] = errors.note,
     open_sink: OpenSink | None = None,
     labeller: Labeller | None = None,
     processes: bool | None = False,
@@ -376,7 +375,7 @@ def find_events(
         results = _listed(names, source, track, labeller)
     for result in results:
         for text in result.notes:
-            note(text)
+            errors.note(text)
         yield NonlexError(result.error) if result.error else list(result.annotations)
 
 
