@@ -10,6 +10,7 @@ from nonlex.annotations.events import IGNORE, Event
 from nonlex.arrays import Floats
 from nonlex.detection.detector import Detector
 from nonlex.detection.head import Head, Smoothing
+from nonlex.detection.rules import EventRules
 from nonlex.features.grid import onto_grid
 from nonlex.features.network import Network
 from nonlex.features.tracks import extract
@@ -76,6 +77,10 @@ def bundled_detector(learner: Learner, sounds: Sequence[Sound], steps: int) -> D
         learner,
         lambda samples: extract("network", samples, network=network),
         choosing_sounds(sounds),
+    )
+    # Speech is summed into minutes, for which its events' edges are no guide.
+    heads[COLUMN["speech"]] = replace(
+        heads[COLUMN["speech"]], rules=EventRules(0.5, 0.5, 0.05, 0.1)
     )
     heard = [sound for sound in sounds if sound.part != "score" and sound.path]
     training = {
