@@ -3,6 +3,7 @@ import subprocess
 import sys
 from itertools import islice
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -49,6 +50,28 @@ def test_a_missing_library_is_named(monkeypatch, tmp_path, failure, message):
     monkeypatch.delitem(sys.modules, "sounddevice", raising=False)
     with pytest.raises(NonlexError, match=message):
         microphone.devices()
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "raise PortAudioError('No server')",
+        "def query_devices(): raise PortAudioError('No server')",
+        "default = type('Default', (), {'device': [0]})\n"
+        "def query_hostapis(number): return {'name': 'ALSA'}\n"
+        "def query_devices(): return [dict(index=0, name='USB', hostapi=0, max_input_channels=1,"
+        " default_samplerate=8000)]\n"
+        "def InputStream(**settings): raise PortAudioError('No server')",
+    ],
+    ids=["importing", "listing", "opening"],
+)
+def test_a_failure_of_portaudio_gets_a_message(monkeypatch, library, tmp_path):
+    (tmp_path / "sounddevice.py").write_text(f"class PortAudioError(Exception): ...\n{library}")
+    monkeypatch.syspath_prepend(tmp_path)
+    with patch.dict(sys.modules):
+        sys.modules.pop("sounddevice", None)
+        with pytest.raises(NonlexError, match="No server"), microphone.listen():
+            pass
 
 
 @pytest.fixture
