@@ -14,6 +14,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -38,7 +39,7 @@ CACHE = Cache(Path(SCRATCH.name), BUNDLED.settings, BUNDLED.network)
 SHOTS, DRAWS = (5, 10, 20, 50), 3
 # The method was chosen on other sounds: off, go, down; like, think, and; cry.
 SOUNDS = {"words": ("no", "up", "on"), "meetings": ("so", "just"), "vocal-bursts": ("sigh",)}
-DECISIONS = (0, 10, 20, 40, 100)
+DECISIONS = (10, 20, 40, 100)
 
 
 def rows(path):
@@ -125,57 +126,66 @@ def few_shot():
             print("|", " | ".join([label, source, sizes, *cells]), "|", flush=True)
 
 
-def checked(recording, candidates, duration_s):
-    """The recording as a checked list gives it, with the reference answering for the listener."""
-    events, position = [], 0.0
-    for candidate in sorted(candidates):
-        found = [e for e in recording.events if e.start < candidate.end and candidate.start < e.end]
-        labels = {event.label for event in found}
-        if labels == {IGNORE}:
-            continue
-        if labels:
-            label = candidate.label if candidate.label in labels else min(labels - {IGNORE})
-            events.append(Event(candidate.start, candidate.end, label))
-        if candidate.start > position:
-            events.append(Event(position, candidate.start, IGNORE))
-        position = max(position, candidate.end)
-    return replace(recording, events=(*events, Event(position, duration_s, IGNORE)))
+def overlapping(events, span):
+    return [event for event in events if event.start < span.end and span.start < event.end]
 
 
-def replay(recordings, labels, decisions, seed):
-    """For each number of decisions, the errors left in recordings that were never heard.
+def answered(recording, candidate):
+    """The candidate as the reference would have it: kept, relabelled, skipped, or else None."""
+    labels = {event.label for event in overlapping(recording.events, candidate)}
+    others = min(labels - {IGNORE} or labels, default=None)
+    label = candidate.label if candidate.label in labels else others
+    return label and replace(candidate, label=label)
 
-    A third of the recordings is never heard. In the others the least certain events come first.
-    """
-    bundled = BUNDLED.select(labels)
-    order = random.Random(seed).sample(recordings, len(recordings))
-    for part in range(3):
-        unheard = order[part::3]
-        found = [(e, r) for r in order for e in bundled.detect_tracks(tracks(r.path))[1]]
-        queue = sorted(((e, r) for e, r in found if r not in unheard), key=lambda x: x[0].score)
-        for count in decisions:
-            examples = []
-            for recording in order:
-                own = [event for event, r in queue[:count] if r is recording]
-                duration_s = len(tracks(recording.path)["audible"]) * HOP_S
-                examples.append(example(checked(recording, own, duration_s), labels))
-            decided = sorted({event.label for event, _ in queue[:count]})
-            detector = fit_detector(examples, "network", decided, {}, seed, keep=labels)
-            yield count, min(count, len(queue)), counted(detector, unheard, labels)
+
+def events_only(recordings, found, count):
+    """The number of decisions, and what a checked list holds after the least certain events."""
+    queue = sorted(((e, r) for r in recordings for e in found[r]), key=lambda pair: pair[0].score)
+    checked = []
+    for recording in recordings:
+        events, position = [], 0.0
+        for event in sorted(e for e, r in queue[:count] if r is recording):
+            events += [Event(position, event.start, IGNORE), answered(recording, event)]
+            position = max(position, event.end)
+        if events:
+            events.append(Event(position, len(tracks(recording.path)["audible"]) * HOP_S, IGNORE))
+            events = [event for event in events if event and event.duration > 0]
+            checked.append(replace(recording, events=tuple(events)))
+    return min(count, len(queue)), checked
+
+
+def listening_through(recordings, found, count):
+    """The same after hearing whole recordings, where adding a missed event is a decision too."""
+    made, checked = 0, []
+    for recording in recordings:
+        if made < count:
+            missed = [e for e in recording.events if not overlapping(found[recording], e)]
+            made += len(found[recording]) + sum(event.label != IGNORE for event in missed)
+            kept = filter(None, (answered(recording, event) for event in found[recording]))
+            checked.append(replace(recording, events=(*kept, *missed)))
+    return made, checked
 
 
 def review():
-    print("| Corpus | Decisions | False alarms | Misses | Errors removed |")
+    """Each third of the dev recordings stays unheard in turn, and the errors in them add up."""
+    print("| Corpus | Review | Decisions | False alarms | Misses | Errors removed |")
     for folder in (MEETINGS, SHARED / "corpora/parlaspeech-hr"):
-        corpus, totals, made = read_corpus(folder), defaultdict(Counts), defaultdict(list)
-        dev = [r for r in corpus.recordings if r.partition == "dev"]
-        for count, actual, counts in replay(dev, corpus.labels, DECISIONS, 0):
-            totals[count] += counts
-            made[count].append(actual)
-        errors = {count: own.false_alarms + own.misses for count, own in totals.items()}
-        for count, own in totals.items():
-            cells = f"{np.mean(made[count]):.0f} | {own.false_alarms} | {own.misses}"
-            print(f"| {folder.name} | {cells} | {1 - errors[count] / errors[0]:.0%} |", flush=True)
+        corpus = read_corpus(folder)
+        labels, dev = corpus.labels, [r for r in corpus.recordings if r.partition == "dev"]
+        random.Random(0).shuffle(dev)
+        found = {r: BUNDLED.select(labels).detect_tracks(tracks(r.path))[1] for r in dev}
+        before = counted(BUNDLED, dev, labels)
+        print(f"| {folder.name} | none | 0 | {before.false_alarms} | {before.misses} | |")
+        for way, count in product((events_only, listening_through), DECISIONS):
+            made, after = 0, Counts()
+            for unheard in (dev[part::3] for part in range(3)):
+                decisions, checked = way([r for r in dev if r not in unheard], found, count)
+                examples = [example(recording, labels) for recording in checked]
+                detector = fit_detector(examples, "network", labels, {}, 0, keep=labels)
+                made, after = made + decisions / 3, after + counted(detector, unheard, labels)
+            left = (after.false_alarms + after.misses) / (before.false_alarms + before.misses)
+            cells = f"{made:.0f} | {after.false_alarms} | {after.misses} | {1 - left:.0%}"
+            print(f"| {folder.name} | {way.__name__.replace('_', ' ')} | {cells} |", flush=True)
 
 
 def wall_time():

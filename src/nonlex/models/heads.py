@@ -6,7 +6,7 @@ from nonlex.arrays import Array, Floats
 from nonlex.models.linear import Linear, scaling
 
 # How firmly an adapted head is held to the one that it starts from.
-_PULL = 30.0
+_PULL = 100.0
 _RIDGE = 100.0
 _SHRINKAGE = 0.05
 
