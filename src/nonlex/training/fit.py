@@ -199,12 +199,13 @@ def fit_detector(
                 raise TooFewEvents("No recording with any audio annotates it.")
             fitted.append(_fit_label(own, label, chosen, bundled, seed, scored, progress))
         except TooFewEvents as error:
-            skipped[label] = f"Left out '{label}'. {error}"
+            stays = bundled and chosen.adapts and label in keep and label in bundled.all_labels
+            skipped[label] = f"{'Kept the bundled' if stays else 'Left out'} '{label}'. {error}"
     notes = [*_notes(fitted, chosen.adapts), *skipped.values()]
     digests = {example.digest for example in examples}
     inherited = set(bundled.training.get("fingerprints", ())) if bundled else set()
-    compared = any(each.scores.get("bundled_overlap_f1") is not None for each in fitted)
-    if (chosen.adapts or compared) and (seen := sum(e.digest in inherited for e in examples)):
+    affected = any(chosen.adapts or each.scores.get("bundled_overlap_f1") for each in fitted)
+    if affected and (seen := sum(example.digest in inherited for example in examples)):
         notes.append(
             f"The bundled model learnt from {seen} of these recordings, so its scores here are too "
             "high" + (", and so are the new model's." if chosen.adapts else ".")
