@@ -59,6 +59,10 @@ include: "rules/report.smk"
 onstart:
     with stopping_plainly():
         plan.results.claim()
+    if workflow.local_exec:
+        # The limit on submissions is for clusters. It has the scheduler weigh all waiting jobs again
+        # every second, once for each job that has finished.
+        workflow.scheduler.job_rate_limiter = None
     for line in plan.skipped():
         logger.info(line)
 
