@@ -95,7 +95,7 @@ def test_every_table_is_captioned_fits_the_page_and_loses_no_row(tmp_path, types
     assert re.findall(r"See (\d+)\.", printed) == [str(n + 1) for n in range(len(TABLES))]
     assert printed.count("(23.4\u201323.4)") == 45 * 5
     assert "Table 2: Continued" in printed and "a note that is rather long" in printed
-    assert "Unfiltered" in printed and "eer" not in printed.replace("peer", "")
+    assert "Components" in printed and "eer" not in printed.replace("peer", "")
 
 
 def test_a_table_without_rows_is_still_valid(tmp_path, typeset):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from math import ceil
 
 # TeX cannot break a tabular, so a long table is cut into floats of about this many lines.
-_PAGE_LINES = 40
+_PAGE_LINES = 44
 _NOTE_CHARS = 70
 # Longer texts wrap in a column of fixed width.
 _CELL_CHARS = 18
@@ -82,7 +82,9 @@ def _stacked(lines: Sequence[str], align: str) -> str:
 
 def _cell(cell: Cell, wraps: bool) -> str:
     if cell.interval:
-        return _stacked([escaped(cell.text), rf"{{\scriptsize({escaped(cell.interval)})}}"], "t")
+        return _stacked(
+            [escaped(cell.text), rf"\fontsize{{7}}{{8}}\selectfont({escaped(cell.interval)})"], "t"
+        )
     return r"\raggedright " * wraps + escaped(cell.text)
 
 
@@ -90,7 +92,7 @@ def _pages(lines: Sequence[Line]) -> Iterator[list[Line]]:
     page: list[Line] = []
     used = 0
     for line in lines:
-        height = max(ceil(len(c.text) / _CELL_CHARS) ** 2 + bool(c.interval) for c in line.cells)
+        height = max(2 * ceil(len(c.text) / _CELL_CHARS) - (not c.interval) for c in line.cells)
         height += 2 * (not page or line.section != page[-1].section)
         height += ceil(len(line.note) / _NOTE_CHARS) * all(line.note != seen.note for seen in page)
         if page and used + height > _PAGE_LINES:
@@ -145,8 +147,7 @@ def latex_table(
     continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
     return "\\clearpage\n".join(
         f"\\begin{{table*}}[tp]\n{captions.pop() if captions else continued}\n"
-        "\\smallskip\\raggedright\\fontsize{8}{10}\\selectfont\\setlength{\\tabcolsep}{3pt}\n"
-        "\\def\\scriptsize{\\fontsize{7}{8}\\selectfont}\n"
+        "\\smallskip\\centering\\fontsize{8}{10}\\selectfont\\setlength{\\tabcolsep}{3pt}\n"
         f"{_tabular(headings, numeric, page)}\\end{{table*}}\n"
         for page in _pages(lines)
     )

@@ -51,13 +51,14 @@ TABLES = {
     ),
     "gmm_eer": Table(
         f"label features {_SETTING}",
-        "EER (%) on dev by feature set, before and after the median filter, with 95% intervals, "
-        f"after {_KRIKKE}.",
+        "EER (%) on dev by feature set, before (raw) and after the median filter, with 95% "
+        f"intervals, after {_KRIKKE}.",
         "label",
     ),
     "fusion_eer": Table(
         f"label input features {_SETTING}",
-        f"EER (%) on dev of GMMs fused by LDA, with 95% intervals, after {_KRIKKE}.",
+        "EER (%) on dev of GMMs fused by LDA, before (raw) and after the median filter, with 95% "
+        f"intervals, after {_KRIKKE}.",
         "label input",
     ),
     "svm_features": Table(
@@ -114,13 +115,14 @@ TEXT_COLUMNS = {
 _HEADINGS = {
     "accuracy_of_no": "Always \u201cno\u201d",
     "auc": "AUC",
-    "auc_raw": "Unfiltered AUC",
+    "auc_raw": "Raw AUC",
     "cv": "CV range (%)",
     "cv_accuracy": "CV accuracy (%)",
     "cv_auc": "CV AUC",
+    "dimensions": "Dims",
     "eer": "EER (%)",
     "eer_even": "Even-subset EER (%)",
-    "eer_raw": "Unfiltered EER (%)",
+    "eer_raw": "Raw EER (%)",
     "epsilon": "\u03b5",
     "event_f1": "Event F1",
     "event_precision": "Precision",

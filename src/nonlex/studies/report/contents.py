@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
@@ -55,6 +56,11 @@ class Sheet:
     notes: list[str]
     corpus: str
     left_out: int
+
+    @cached_property
+    def widths(self) -> list[int]:
+        """The characters that each part of the names needs to line up."""
+        return [min(24, max(map(len, parts))) for parts in zip(*self.names, strict=True)]
 
 
 def sheet(

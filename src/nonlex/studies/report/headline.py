@@ -184,8 +184,8 @@ def for_terminal(run: Run, found: dict[str, Answer]) -> Row:
         rows += [
             [
                 name,
-                lead.measure,
-                f"{lead.score.text} {lead.score.interval and f'({lead.score.interval})'}",
+                lead.measure.split(" ", 1)[1],
+                f"{lead.score.text}\n{lead.score.interval}".strip(),
                 lead.system,
                 "no clear difference" if lead.rivals else "best",
             ]
@@ -193,7 +193,7 @@ def for_terminal(run: Run, found: dict[str, Answer]) -> Row:
         ]
         notes += [f"{name}: {line}" for line in (*answer.remarks, answer.caution) if line]
     return {
-        "headings": ["Label", "Measure", "Score", "System", "Verdict"],
+        "headings": ["Label", "Measure", "Score", "Ahead", "Verdict"],
         "rows": rows,
         "notes": notes,
     }
