@@ -10,18 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from nonlex.arrays import Floats
+from nonlex.features.network import open_session
 
 FOLDER = Path(__file__).parent
 
 
 @cache
 def _session(name: str) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    graph = (FOLDER / f"{name}.onnx").read_bytes()
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return open_session((FOLDER / f"{name}.onnx").read_bytes())
 
 
 def run(name: str, terms: Floats, coefficients: Floats) -> Floats:
