@@ -133,7 +133,7 @@ def _row(
     index: Index, found: Findings, label: str, recordings: Sequence[Recording], seed: int
 ) -> Row:
     """The measures that the findings allow. Events without scores are one `point` of a curve."""
-    scores, events = (own.get(label, {}) for own in (found.scores, found.events))
+    scores, events = found.scores.get(label, {}), found.events.get(label, {})
     first, truth, units = (
         recordings[0].name,
         index.truth(recordings, label),

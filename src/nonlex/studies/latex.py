@@ -92,7 +92,9 @@ def _pages(lines: Sequence[Line]) -> Iterator[list[Line]]:
     page: list[Line] = []
     used = 0
     for line in lines:
-        height = max(2 * ceil(len(c.text) / _CELL_CHARS) - (not c.interval) for c in line.cells)
+        height = max(
+            2 * ceil(len(c.text) / _CELL_CHARS or 1) - (not c.interval) for c in line.cells
+        )
         height += 2 * (not page or line.section != page[-1].section)
         height += ceil(len(line.note) / _NOTE_CHARS) * all(line.note != seen.note for seen in page)
         if page and used + height > _PAGE_LINES:
@@ -147,7 +149,7 @@ def latex_table(
     continued = r"\addtocounter{table}{-1}\caption[]{Continued.}"
     return "\\clearpage\n".join(
         f"\\begin{{table*}}[tp]\n{captions.pop() if captions else continued}\n"
-        "\\smallskip\\centering\\fontsize{8}{10}\\selectfont\\setlength{\\tabcolsep}{3pt}\n"
+        "\\smallskip\\centering\\fontsize{8}{10}\\selectfont\\setlength{\\tabcolsep}{2.5pt}\n"
         f"{_tabular(headings, numeric, page)}\\end{{table*}}\n"
         for page in _pages(lines)
     )

@@ -143,8 +143,8 @@ def _add_scores(
         if columns := own.get(r.channel) or own.get(None):
             for label, scores in _on_grid(source, r, index.n_frames[r.name], columns).items():
                 found.scores.setdefault(label, {})[r.name] = scores
-    for label, scores in (found.scores or {"any label": {}}).items():
-        if lacking := [r.name for r in recordings if r.name not in scores]:
+    for label, covered in (found.scores or {"any label": {}}).items():
+        if lacking := [r.name for r in recordings if r.name not in covered]:
             raise NonlexError(
                 f"'compare': {source} has no frame scores of {label} for {listed(lacking)}. "
                 "Give them for every scored recording, with the channel that the corpus uses."
@@ -183,7 +183,7 @@ def read_predictions(index: Index, source: Path, annotations: Mapping[str, Any])
     folder = source if source.is_dir() else source.parent
     files = list(files_under(source, BY_SUFFIX)) if source.is_dir() else [source]
     tables: dict[str, dict[int | None, _Columns]] = defaultdict(dict)
-    score_files = {}
+    score_files: dict[Path, None] = {}
     for path in files:
         for name, channel, own in _score_tables(
             path, name_in_folder(path, folder), labels, labeller
