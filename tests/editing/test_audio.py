@@ -147,6 +147,18 @@ def test_id3_frames_that_ffmpeg_lacks_are_kept(ffmpeg, cut_spans, chirp, tmp_pat
     assert list(chapter.sub_frames.values()) == [link]
 
 
+def test_a_phones_tags_are_kept(ffmpeg, cut_spans, chirp, tmp_path):
+    key, source = "com.apple.quicktime.make", tmp_path / "a.mp4"
+    ffmpeg(
+        f"-i {{}} -metadata title=A -metadata {key}=B -movflags use_metadata_tags {{}}",
+        chirp,
+        source,
+    )
+    cut_spans(source, tmp_path / "b.mp4", SPANS)
+    tags = ffmpeg.probe(tmp_path / "b.mp4")["format"]["tags"]
+    assert (tags["title"], tags[key]) == ("A", "B")
+
+
 def test_every_track_is_cut_alike(ffmpeg, cut_spans, chirp, tmp_path):
     source = tmp_path / "a.mka"
     ffmpeg(

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -119,3 +120,10 @@ def test_detected_fillers_are_those_that_a_person_marked(utterances, tmp_path):
         removed = len(decode.read(path)) - len(decode.read(tmp_path / "clean.flac"))
         assert removed == round(16_000 * sum(edit.removed_s for edit in edits))
     assert found >= 6
+
+
+def test_events_at_and_past_the_ends_do_no_harm(cut_spans, tmp_path):
+    soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 32_000), 16_000)
+    edits = cut_spans(tmp_path / "a.wav", tmp_path / "b.wav", [(0, 0.5), (1.5, 3), (60, 61)])
+    assert [edit.action for edit in edits] == ["cut", "cut", "leave"]
+    assert soundfile.info(tmp_path / "b.wav").frames == 16_000

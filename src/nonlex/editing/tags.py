@@ -115,6 +115,9 @@ def restore(path: Path, written: Path, new_time: TimeMap) -> None:
         return
     if not isinstance(tags := source.tags, ID3 | MP4Tags) or not tags:
         return
+    # Phones number their tags by a table of names, which FFmpeg has written anew.
+    if any(key.startswith("\0") for key in tags):
+        return
     if copy.tags is None:
         copy.add_tags()
     copy.tags.clear()
@@ -125,11 +128,12 @@ def restore(path: Path, written: Path, new_time: TimeMap) -> None:
             value.start_offset = value.end_offset = _NO_OFFSET
         if not _STALE.fullmatch(key):
             copy.tags[key] = value
-    if isinstance(tags, ID3) and tags.version < (2, 4):
+    if older := isinstance(tags, ID3) and tags.version < (2, 4):
         copy.tags.update_to_v23()
-        copy.save(v2_version=3)
-    else:
-        copy.save()
+    try:
+        copy.save(**{"v2_version": 3} if older else {})
+    except mutagen.MutagenError as error:  # type: ignore[attr-defined]
+        raise OSError(str(error)) from error
 
 
 def append_cues(written: Path, retimed: list[Any], rate_hz: int) -> None:
