@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from nonlex.annotations.document import listed, number
+from nonlex.annotations.document import listed, number, refuse
 from nonlex.annotations.event_table import channel_number
 from nonlex.annotations.formats import BY_SUFFIX
 from nonlex.annotations.labelling import Labeller
@@ -42,12 +42,14 @@ def _cells(path: Path) -> dict[str, Array]:
             keys = [names.get(key, key) for key in map(heading_key, stored.column_names)]
             return dict(zip(keys, (column.to_numpy() for column in stored.columns), strict=True))
     elif path.suffix.lower() in (".csv", ".tsv"):
-        with suppress(NonlexError):
+        try:
             table = read_table(path, _KEYS, ["time"])
-            known = {key: [row[key] for _, row in table.rows] for key in table.headings}
-            others = {heading_key(heading): cells for heading, cells in table.others.items()}
-            if not table.problems:
-                return {key: np.array(cells, str) for key, cells in (others | known).items()}
+        except NonlexError:
+            return {}
+        refuse(table.problems)
+        known = {key: [row[key] for _, row in table.rows] for key in table.headings}
+        others = {heading_key(heading): cells for heading, cells in table.others.items()}
+        return {key: np.array(cells, str) for key, cells in (others | known).items()}
     return {}
 
 
