@@ -24,11 +24,14 @@ from recipes.sounds import COLUMN, CROATIAN, LABELS, MEETINGS, ROW_S, Sound, spa
 _REPORTED = 3
 _SCENES = 200
 _PROMPT = Choices((Smoothing("mean", 3),), gaps_s=(0.03, 0.05, 0.1))
-# Laughs and coughs come in bursts, which are one event to a listener.
 _CHOICES = {
+    # Most fillers of `choose` are clear clips, and its best F1 would miss faint ones in real talk.
+    "filler": replace(_PROMPT, miss_cost=2.0),
+    # A laugh comes in bursts, which are one event to a listener.
     "laughter": replace(_PROMPT, gaps_s=(0.3,)),
-    "cough": replace(_PROMPT, gaps_s=(0.2,)),
 }
+# The coughs of `choose` are all too clear to place a threshold, and speech is summed into minutes.
+_FIXED_RULES = {"cough": EventRules(0.7, 0.4, 0.1, 0.2), "speech": EventRules(0.5, 0.5, 0.05, 0.1)}
 
 
 def _reference(sound: Sound, label: str) -> list[Event]:
@@ -78,10 +81,7 @@ def bundled_detector(learner: Learner, sounds: Sequence[Sound], steps: int) -> D
         lambda samples: extract("network", samples, network=network),
         choosing_sounds(sounds),
     )
-    # Speech is summed into minutes, for which its events' edges are no guide.
-    heads[COLUMN["speech"]] = replace(
-        heads[COLUMN["speech"]], rules=EventRules(0.5, 0.5, 0.05, 0.1)
-    )
+    heads = [replace(head, rules=_FIXED_RULES.get(head.label, head.rules)) for head in heads]
     heard = [sound for sound in sounds if sound.part != "score" and sound.path]
     training = {
         "family": "network",
