@@ -1,6 +1,6 @@
 """What `nonlex cut` does to real speech: words lost, fillers gone, and clicks.
 
-python -m benchmarks.cutting tune      the choices, on the train partitions
+python -m benchmarks.cutting tune      the choices, on the part of train that the model never fitted
 python -m benchmarks.cutting words     AMI's words and the Croatian fillers, on dev
 python -m benchmarks.cutting whisper   what whisper-base stops hearing (needs faster-whisper)
 python -m benchmarks.cutting picture   docs/cut.png
@@ -24,12 +24,14 @@ from nonlex.editing import planner
 from nonlex.editing.plan import Microphone
 from nonlex.editing.splicing import FADE_S, Lookback
 from nonlex.evaluation.bootstrap import interval, resample_weights
+from recipes.sounds import _part
 
 ROOT = Path(__file__).resolve().parents[1]
 CORPORA = ROOT.parent / "shared" / "corpora"
 AMI, CROATIAN = "ami-excerpts", "parlaspeech-hr"
 # A clipped word costs as much as this many missed fillers.
 COST = 5
+EXCERPT = "EN2002b_headset-2_0106655,0,7.5"
 FILLER = re.compile(r"u+[hm]+|e+[hm]*|a+h+|h*m+|erm?")
 
 
@@ -41,6 +43,9 @@ def recordings(corpus, partition):
     if corpus == AMI:
         words = pd.read_csv(CORPORA / corpus / "words.csv", keep_default_na=False)
         words = words[~words.text.str.lower().isin(["um", "uh"])]
+    groups = table["speaker" if corpus == AMI else "group"]
+    chosen = groups.map(lambda group: _part(group, 0 if corpus == AMI else 0.17, 0) == "choose")
+    table.loc[chosen & (table.partition == "train"), "partition"] = "choose"
     for row in table[table.partition == partition].itertuples():
         alone = corpus == AMI and row.microphone.startswith("headset")
         kind = "AMI, one talker" if alone else "AMI, mixes" if corpus == AMI else "Croatian"
@@ -81,7 +86,7 @@ def evidence(partition):
 
 
 def tune(_):
-    heard, rows = list(evidence("train")), []
+    heard, rows = list(evidence("choose")), []
     for word, doubt, margin in product((0.3, 0.5, 0.7), (0.05, 0.2), (0, 2)):
         caution = planner.Caution(word, doubt, margin)
         planned = [
@@ -243,7 +248,7 @@ def main():
     parser.add_argument("job", choices=jobs)
     parser.add_argument("--partition", default="dev", help="for words")
     parser.add_argument("--clips", type=int, default=20, help="for whisper, from each corpus")
-    parser.add_argument("--excerpt", default="", help="for picture: RECORDING,START,END")
+    parser.add_argument("--excerpt", default=EXCERPT, help="for picture: RECORDING,START,END")
     parser.add_argument("--scratch", type=Path, help="a folder that keeps converted models")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:

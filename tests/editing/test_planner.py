@@ -126,4 +126,5 @@ def test_events_at_and_past_the_ends_do_no_harm(cut_spans, tmp_path):
     soundfile.write(tmp_path / "a.wav", np.random.default_rng(0).normal(0, 0.1, 32_000), 16_000)
     edits = cut_spans(tmp_path / "a.wav", tmp_path / "b.wav", [(0, 0.5), (1.5, 3), (60, 61)])
     assert [edit.action for edit in edits] == ["cut", "cut", "leave"]
-    assert soundfile.info(tmp_path / "b.wav").frames == 16_000
+    samples = soundfile.read(tmp_path / "b.wav")[0]
+    assert len(samples) == 16_000 and np.abs(samples[-5:]).max() < 0.02

@@ -22,7 +22,7 @@ from nonlex.errors import NonlexError, note
 from nonlex.files import AnyPath, Inputs, atomic, check_writable
 
 # Higher than detection's, because a drawn-out "and" can pass for a filler, and a missed filler
-# costs less than a lost word. It is from `python -m benchmarks.cutting tune`.
+# costs less than a lost word. `python -m benchmarks.cutting tune` compares values.
 FILLER_THRESHOLD = 0.9
 # Opens a display for a stage, given its title and total. It takes each further amount done.
 Progress = Callable[[str, float], AbstractContextManager[Callable[[float], object]]]

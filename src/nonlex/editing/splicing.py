@@ -126,7 +126,9 @@ def spliced(
         half = max(0, min(round(FADE_S * rate_hz) // 2, start - position, (following - stop) // 2))
         yield from _passed(source, position, start - half)
         old, new = source.read(start - half, start + half), source.read(stop - half, stop + half)
-        # Where the track ends within the fade, it fades to nothing.
+        # Where a cut reaches the track's end, there is nothing to fade in.
+        if len(new) <= half:
+            new = new[:0]
         length = max(min(len(old), half), len(new))
         if length:
             new = np.pad(new, [(0, length - len(new)), (0, 0)])
