@@ -3,10 +3,8 @@
 from functools import partial
 
 import numpy as np
-import pandas as pd
 import soundfile
 import soxr
-from nonlex.studies.table_formats import write_table
 
 import nonlex
 from benchmarks import inputs
@@ -44,8 +42,6 @@ def on_events(count):
         yield f"write {name}", write
         yield f"read {name}", partial(read_annotations, path)
     yield "match events", partial(count_events, events, events, "filler", "collar")
-    table = pd.DataFrame(events)
-    yield "write a result table", partial(write_table, table, "Events", inputs.SCRATCH / "table")
     rng = np.random.default_rng(inputs.SEED)
     truth = (rng.random(200 * count) < 0.05).astype(np.int8)
     scores, units = rng.normal(truth).astype(np.float32), rng.integers(50, size=len(truth))

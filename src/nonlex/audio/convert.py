@@ -275,12 +275,15 @@ def _scaled(integers: np.ndarray, dtype: str = "float32") -> Floats:
 class Intake:
     """Gathers a live source's pieces, however small, and gives them as 16 kHz mono.
 
-    `sample_format` and `channels` describe bytes; an array describes itself.
+    `sample_format` and `channels` describe bytes; an array describes itself. With `exact`, the
+    samples are those of a file to the last bit, and come later.
     """
 
-    def __init__(self, rate_hz: float, sample_format: str = "s16le", channels: int = 1) -> None:
+    def __init__(
+        self, rate_hz: float, sample_format: str = "s16le", channels: int = 1, exact: bool = False
+    ) -> None:
         self._layout = Layout(rate_hz, sample_format, channels)
-        self._resampler = _live_resampler(rate_hz)
+        self._resampler = Resampler(rate_hz) if exact else _live_resampler(rate_hz)
         self._rate_hz, self._frame_bytes = rate_hz, self._layout.frame_bytes
         self._floats = FORMATS[sample_format] in _FLOATS
         self._bytes = bytearray()

@@ -50,7 +50,9 @@ class Stream(Generic[R]):
             )
         step_s = max(TRACKS[name].step_s for name in names)
         self._step_s = (min(step_s, _ONSET_STEP_S) if onsets else step_s) - 1e-9
-        self._new_intake = partial(Intake, rate_hz, sample_format, channels)
+        # The papers' features magnify rounding in silence and in bands that hold no sound.
+        exact = detector.network is None
+        self._new_intake = partial(Intake, rate_hz, sample_format, channels, exact)
         self._new_pipeline = partial(Pipeline, detector, live=True, onsets=onsets)
         self._intake, self._pipeline = self._new_intake(), self._new_pipeline()
         self._closed = False

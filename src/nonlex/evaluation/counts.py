@@ -140,7 +140,9 @@ class Metadata:
                 hint = " Or head one 'speaker'." if "no column" in str(error) else ""
                 raise NonlexError(f"{error}{hint}") from None
         refuse(table.problems)
-        others = {heading_key(heading): _one_spelling(cells) for heading, cells in table.others.items()}
+        others = {
+            heading_key(heading): _one_spelling(cells) for heading, cells in table.others.items()
+        }
         others.pop("", None)
         self.columns = list(others)
         self._rows: dict[str | None, dict[str, dict[str, str]]] = defaultdict(dict)
