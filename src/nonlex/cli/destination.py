@@ -42,7 +42,7 @@ def destinations(outputs: Sequence[str], format: str | None, recordings: int) ->
     chosen: dict[str | None, Destination] = {}
     for output in outputs or ["-"]:
         each = _destination(output, format, recordings, suffix_wins=len(set(outputs)) > 1)
-        chosen.setdefault(each.path and os.path.realpath(each.path), each)
+        chosen.setdefault(os.path.realpath(each.path) if each.path else None, each)
     return list(chosen.values())
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class EventRules:
     def at(self, threshold: float) -> "EventRules":
         return replace(self, onset=threshold, offset=min(self.offset, threshold))
 
-    def accepts(self, lengths: Array | int, peaks: Floats | np.floating) -> Array:
+    def accepts(self, lengths: Array | int, peaks: Floats | np.floating) -> Any:
         return (peaks >= self.onset) & (lengths >= round(self.min_duration_on / HOP_S))
 
     def tracker(self, label: str, onsets: OnsetRule | None = None) -> "EventTracker":
@@ -100,7 +101,7 @@ class EventTracker:
     def __init__(self, label: str, rules: EventRules, onsets: OnsetRule | None = None) -> None:
         self._label, self._rules, self._position = label, rules, 0
         self._open: _Stretch | None = None
-        self._early = onsets and max(rules.onset, onsets.probability)
+        self._early = max(rules.onset, onsets.probability) if onsets else None
 
     def push(
         self, probabilities: Floats, segments: Array | None = None, last: bool = False

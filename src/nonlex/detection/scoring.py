@@ -180,7 +180,8 @@ def run(pipelines: Sequence[Pipeline], pieces: Sequence[Floats], last: bool) -> 
     frames = [each._builder.push(own, last) for each, own in zip(active, tracks, strict=True)]
     scores = push_each([each._scorer for each in active], frames, last)
     scores = [
-        each._with_activity(*own, last) for each, *own in zip(active, scores, rows, strict=True)
+        each._with_activity(own, heard, last)
+        for each, own, heard in zip(active, scores, rows, strict=True)
     ]
     smoothed = [
         push_each([each._smoothers[i][0] for each in active], scores, last)

@@ -104,12 +104,12 @@ def add_sound(
         context.bit_rate = bit_rate
         # At a constant rate, the LAME in av 19 is five times slower and overruns its last buffer.
         context.options = {"abr": "1"} if codec == "mp3" else {}
-        wanted = ("fltp", "flt")
+        wanted = ["fltp", "flt"]
     else:
-        wanted = ("s16", "s16p") if sample_bits(source) == 16 else ("s32", "s32p")
+        wanted = ["s16", "s16p"] if sample_bits(source) == 16 else ["s32", "s32p"]
     formats = [format.name for format in encoder.audio_formats or ()]
     if codec == "wavpack":
-        wanted = (source.codec_context.format.name, *wanted)
+        wanted.insert(0, source.codec_context.format.name)
     context.format = next((name for name in wanted if name in formats), formats[0])
 
     def packets() -> Iterator[Packet]:

@@ -75,7 +75,8 @@ def _listener() -> Detector:
 
 
 def _speech(samples: Floats, label: str, others: Array) -> Floats:
-    listener, blocks = _listener(), []
+    listener = _listener()
+    blocks: list[Floats] = []
     listener.detect(np.ascontiguousarray(samples), RATE_HZ, on_scores=blocks.append)
     scores = dict(zip(listener.labels, np.concatenate(blocks).T, strict=True))
     own = scores.get(label, scores["filler"])
@@ -107,7 +108,7 @@ def listen(
     start, stop = (round(time_s / HOP_S) - first for time_s in judged_span(event))
     if sounding is not None:
         part = others[start:stop][: len(sounding)]
-        part[:] = np.delete(sounding, column, axis=1).any(axis=1)[: len(part)]
+        part[:] = np.delete(sounding[: len(part)], column, axis=1).any(axis=1)
     if start < len(levels) and not exact:
         speech[start:stop] = _speech(
             samples[start * HOP : stop * HOP, column], event.label, others[start:stop]

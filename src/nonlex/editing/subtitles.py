@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from av.container import OutputContainer
+from av.subtitles.codeccontext import SubtitleCodecContext
 
 from nonlex.annotations.document import seconds
 from nonlex.annotations.subtitles import Subtitles, timestamp
@@ -43,8 +45,9 @@ def add_subtitles(
     elif other and codec.text_sub:
         stream = output.add_stream(other)
         source.codec_context.open(strict=False)
-        stream.codec_context.subtitle_header = source.codec_context.subtitle_header
-        stream.codec_context.time_base = fraction(source.time_base)
+        context = cast(SubtitleCodecContext, stream.codec_context)
+        context.subtitle_header = source.codec_context.subtitle_header
+        context.time_base = fraction(source.time_base)
     else:
         return None
 

@@ -107,9 +107,9 @@ def restore(path: Path, written: Path, new_time: TimeMap) -> None:
     FFmpeg drops or renames those that it has no word for, such as chapters' links and pictures.
     """
     try:
-        source, copy = mutagen.File(path), mutagen.File(written)  # type: ignore[attr-defined]
+        source, copy = mutagen.File(path), mutagen.File(written)
     # FFmpeg reads some tags that mutagen takes for damaged, and has copied what it understood.
-    except mutagen.MutagenError:  # type: ignore[attr-defined]
+    except mutagen.MutagenError:
         return
     if source is None or type(source) is not type(copy):
         return
@@ -132,7 +132,7 @@ def restore(path: Path, written: Path, new_time: TimeMap) -> None:
         copy.tags.update_to_v23()
     try:
         copy.save(**{"v2_version": 3} if older else {})
-    except mutagen.MutagenError as error:  # type: ignore[attr-defined]
+    except mutagen.MutagenError as error:
         raise OSError(str(error)) from error
 
 

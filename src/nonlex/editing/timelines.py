@@ -185,7 +185,7 @@ def empty_timeline(paths: Sequence[Path], output: Path, frame_rate: float | None
             f"{output}: an EDL holds one file with up to two channels. Write .fcpxml or .xml."
         )
     wanted = frame_rate or first.rate or _SOUND_RATE
-    rate = min(_RATES, key=lambda known: abs(known - wanted))
+    rate = min(_RATES, key=lambda known: abs(float(known - wanted)))
     if frame_rate is not None and (first.rate or not abs(rate - frame_rate) < 0.01):
         rates = ", ".join(f"{float(known):.5g}" for known in sorted(_RATES))
         raise NonlexError(f"--frame-rate is for sound without a picture, and is one of {rates}.")
@@ -218,10 +218,10 @@ def _filled(timeline: Timeline, plan: Plan) -> Timeline:
     def frames(*times_s: float) -> list[int]:
         return [round(time_s * timeline.clock.rate) for time_s in times_s]
 
-    mutes = [(edit, *frames(edit.start, edit.end)) for edit in plan.edits if edit.action == "mute"]
+    mutes = [(edit, frames(edit.start, edit.end)) for edit in plan.edits if edit.action == "mute"]
     cuts = [frames(*cut) for cut in plan.new_time.cuts]
     edges = {0, *(source.length for source in timeline.sources)}
-    edges.update(*cuts, *((start, end) for _, start, end in mutes))
+    edges.update(*cuts, *(span for _, span in mutes))
     gone = {cut[0]: cut[1] for cut in cuts}
     rows: list[list[Clip]] = [[] for _ in timeline.sources]
     at = resume = 0
@@ -229,7 +229,7 @@ def _filled(timeline: Timeline, plan: Plan) -> Timeline:
         resume = gone.get(first, resume)
         if first < resume:
             continue
-        here = [edit for edit, start, end in mutes if start <= first < end]
+        here = [edit for edit, (start, end) in mutes if start <= first < end]
         for source, row in zip(timeline.sources, rows, strict=True):
             muted = frozenset(
                 number

@@ -171,7 +171,7 @@ def _configure(encoder: Any, source: Stream, codec: str, tuning: str = "") -> No
         encoder.color_range, encoder.colorspace = context.color_range, context.colorspace
     encoder.color_primaries, encoder.color_trc = context.color_primaries, context.color_trc
     encoder.thread_type, encoder.thread_count = "AUTO", min(cores(), 8)
-    encoder.gop_size = round(min(rate, 60) * 5)
+    encoder.gop_size = round(min(float(rate), 60) * 5)
     if context.field_order > _PROGRESSIVE:
         options["flags"] = "+ildct+ilme"
     if codec == "h264":
