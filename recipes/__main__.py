@@ -14,14 +14,17 @@ from recipes import fitting
 from recipes.bundling import bundled_detector
 from recipes.channels import coded
 from recipes.figures import figures
-from recipes.imitations import drawn_words, imitations
+from recipes.imitations import drawn_words, imitations, revoiced
+from recipes.readings import readings
 from recipes.scenes import Scenes
-from recipes.sounds import Sound, read_sounds
+from recipes.sounds import CROATIAN, MEETINGS, READING, Sound, read_sounds
 from recipes.teacher import teach
 
 _ROOT = Path(__file__).parents[1]
 _TABLE = re.compile(r"(?<=<!-- figures -->\n).*?(?=<!-- /figures -->)", re.DOTALL)
 _HEAD_STEPS = 600
+# How many copies in other voices are made of the talk that has few.
+_VOICES = {MEETINGS: 3, CROATIAN: 1, READING: 1}
 
 
 def _training_part(sounds: list[Sound]) -> tuple[list[Sound], list[Sound]]:
@@ -38,16 +41,19 @@ def _with_imitations(shared: Path) -> list[Sound]:
     return sounds
 
 
-def _prepared(shared: Path, path: Path) -> list[Sound]:
+def _prepared(shared: Path, voices: Path | None, count: int, path: Path) -> list[Sound]:
     """All sounds, with the teacher's frames for those of `train`. They are kept in `path`."""
     if path.exists():
         return pickle.loads(path.read_bytes())
-    sounds = _with_imitations(shared)
+    rng = np.random.default_rng(0)
+    sounds = [*readings(shared / "ami-annotations", voices, count, rng), *_with_imitations(shared)]
     for sound in sounds:
         is_opus = sound.path and sound.path.suffix == ".opus"
         if sound.part != "score" and sound.kind != "room" and not is_opus:
-            sound.coded = coded(sound.samples)
-    teach(_training_part(sounds)[0], np.random.default_rng(0))
+            copies = _VOICES.get(sound.kind, 0) * (sound.part == "train")
+            others = [revoiced(sound.samples, rng) for _ in range(copies)]
+            sound.versions = tuple(map(coded, [sound.samples, *others]))
+    teach(_training_part(sounds)[0], rng)
     with atomic(path) as scratch, scratch.open("wb") as file:
         pickle.dump(sounds, file)
     return sounds
@@ -65,19 +71,21 @@ def _build(sounds: list[Sound], work: Path, steps: int, output: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m recipes", description=__doc__)
     add = parser.add_argument
-    add("shared", type=Path, help="the folder that holds corpora/ and clips/")
-    add("--work", type=Path, default=_ROOT / "results/recipe", help="for checkpoints; takes 3 GB")
-    add("--steps", type=int, default=8000)
+    add("shared", type=Path, help="the folder that holds corpora/, clips/ and ami-annotations/")
+    add("--work", type=Path, default=_ROOT / "results/recipe", help="for checkpoints; takes 4 GB")
+    add("--voices", type=Path, help="a folder of Kokoro's voices; by default they are downloaded")
+    add("--readings", type=int, default=500, help="how many utterances Kokoro reads")
+    add("--steps", type=int, default=14_000)
     add("--output", type=Path, default=BUNDLED / "default.nonlex")
     add("--card", type=Path, default=_ROOT / "docs/model-card.md")
     add("--measure", metavar="MODEL", help="only print the figures of this model")
     args = parser.parse_args()
-    if not all((args.shared / name).is_dir() for name in ("corpora", "clips")):
-        parser.error(f"{args.shared} must hold the folders corpora and clips")
+    if not all((args.shared / name).is_dir() for name in ("corpora", "clips", "ami-annotations")):
+        parser.error(f"{args.shared} must hold the folders corpora, clips and ami-annotations")
     if args.measure:
         sounds = _with_imitations(args.shared)
     else:
-        sounds = _prepared(args.shared, args.work / "sounds.pickle")
+        sounds = _prepared(args.shared, args.voices, args.readings, args.work / "sounds.pickle")
         _build(sounds, args.work, args.steps, args.output)
     rows = figures(load(args.measure or args.output), sounds, args.shared / "corpora")
     header = [("Data", "Measure", "Result"), ("---",) * 3]

@@ -18,11 +18,13 @@ from recipes.sounds import COLUMN, ROW, Sound
 from recipes.teacher import DIMENSIONS
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# Where the processor has bfloat16, it more than halves the time. Elsewhere it is emulated.
+_BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
 SCENE_ROWS = 250
 _BATCH = 14
 _LATE = 0.425
 _EMPHASIS = {"filler": 3, "confirmation": 3, "laughter": 2}
-_TEACHER_EMPHASIS = 1.5
+_TEACHER_EMPHASIS = 2
 # The share of a known target that the teacher's head decides. It fills an unknown one wholly.
 _HEAD_SHARE = 0.2
 
@@ -38,7 +40,8 @@ class Learner(nn.Module):
 
     def forward(self, rows: Tensor) -> Tensor:
         """Frames in step with the input, which must end in `AFTER` further rows."""
-        return self.body.frames(rows)[:, AFTER:]
+        with torch.autocast(DEVICE.type, torch.bfloat16, _BFLOAT16 and self.training):
+            return self.body.frames(rows)[:, AFTER:].float()
 
     def label_loss(self, frames: Tensor, targets: Tensor, late: bool = False) -> Tensor:
         emphasis = targets.new_tensor([_EMPHASIS.get(name, 1) for name in COLUMN])
@@ -60,7 +63,7 @@ class Learner(nn.Module):
 
 
 class Muon(torch.optim.Optimizer):
-    """Momentum with orthogonalised updates. torch's own uses bfloat16, which most CPUs emulate."""
+    """Momentum with orthogonalised updates. torch's own uses bfloat16 even where it is emulated."""
 
     def __init__(self, matrices: Sequence[Tensor], lr: float, decay: float) -> None:
         super().__init__(matrices, {"lr": lr, "decay": decay})
@@ -71,7 +74,7 @@ class Muon(torch.optim.Optimizer):
         for weight in group["params"]:
             momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
             update = weight.grad.lerp(momentum.lerp_(weight.grad, 0.07), 0.93).flatten(1)
-            update /= update.norm() + 1e-9
+            update = (update / (update.norm() + 1e-9)).to(torch.bfloat16 if _BFLOAT16 else None)
             for _ in range(5):
                 gram = update @ update.T
                 update = 3.4445 * update + (2.0315 * gram @ gram - 4.775 * gram) @ update

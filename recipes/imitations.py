@@ -4,6 +4,7 @@
 their melody and the break between their syllables tell them apart.
 """
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -14,6 +15,7 @@ from scipy.signal import butter, lfilter, sawtooth, square
 
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ
+from recipes.channels import fitted
 from recipes.sounds import COLUMN, ROW, Sound, blank, cut_outs, level_db
 
 Rng = np.random.Generator
@@ -40,6 +42,18 @@ def _resung(
     call([duration, manipulation], "Replace duration tier")
     margin = int(ROW * stretch)
     return call(manipulation, "Get resynthesis (overlap-add)").values[0, margin:-margin]
+
+
+def revoiced(samples: Floats, rng: Rng) -> Floats:
+    """The same talk at the same pace, with another pitch and vocal tract every ten seconds."""
+    pieces = []
+    for piece in np.array_split(samples, max(1, len(samples) // (10 * RATE_HZ))):
+        sound = parselmouth.Sound(piece.astype(float), RATE_HZ)
+        formants, pitch, width = 2 ** (rng.uniform(-1, 1, 3) * (0.17, 0.55, 0.5))
+        with suppress(parselmouth.PraatError), warnings.catch_warnings(action="ignore"):
+            sound = call(sound, "Change speaker", 65, 500, formants, pitch, width, 1)
+        pieces.append(fitted(sound.values[0], len(piece)))
+    return np.concatenate(pieces)
 
 
 def _syllables(vowel: Floats, kind: str, rng: Rng) -> Floats:

@@ -45,7 +45,7 @@ class Block(nn.Module):
         nn.init.normal_(self.out.weight, std=0.3 * width**-0.5)
 
     def forward(self, rows: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        rows = torch.cat([state, rows], 1)
+        rows = torch.cat([state.to(rows.dtype), rows], 1)
         starts = [offset - self.offsets[0] for offset in self.offsets]
         taps = [rows[:, start : start - self.span or None] for start in starts]
         added = self.out(_per_row(self.mix, torch.cat(taps, 2)).relu())
@@ -97,10 +97,11 @@ class Network(nn.Module):
 
     def forward(self, power: Tensor, *states: Tensor) -> tuple[Tensor, ...]:
         earlier = iter(states)
-        image, state = self._bands(power, next(earlier))
+        with torch.autocast(power.device.type, enabled=False):
+            image, state = self._bands(power, next(earlier))
         later = [state]
         for layer, (_, _, kernel, stride) in zip(self.stem, _STEM, strict=True):
-            image = torch.cat([next(earlier), image], 2)
+            image = torch.cat([next(earlier).to(image.dtype), image], 2)
             later.append(image[:, :, stride[0] - kernel[0] :])
             image = layer(image.contiguous(memory_format=torch.channels_last))
         rows = _per_row(self.project, image.permute(0, 2, 3, 1).flatten(2))

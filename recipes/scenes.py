@@ -13,6 +13,7 @@ from recipes.sounds import (
     COLUMN,
     CROATIAN,
     MEETINGS,
+    READING,
     ROW,
     Sound,
     blank,
@@ -45,11 +46,11 @@ _CLIPS = {
     "tones": 2,
     "noise": 2,
 }
-_TALK = {"read": 0.55, CROATIAN: 0.2, MEETINGS: 0.25}
-_SCENES = {MEETINGS: 0.15, CROATIAN: 0.15, "read": 0.17, "collage": 0.44, "music": 0.09}
+_TALK = {"read": 11, CROATIAN: 4, MEETINGS: 5, READING: 3}
+_SCENES = {MEETINGS: 15, CROATIAN: 15, READING: 20, "read": 17, "collage": 44, "music": 9}
 # Later in training there is more real talk, and more of the words that pass for fillers.
-_LATE_SCENES = {MEETINGS: 0.18, CROATIAN: 0.22, "read": 0.15, "collage": 0.37, "music": 0.08}
-_LATE_CLIPS = _CLIPS | {"drawn word": 9, "spoken filler": 10, "spoken laughter": 3}
+_LATE_SCENES = {MEETINGS: 18, CROATIAN: 22, READING: 20, "read": 15, "collage": 37, "music": 8}
+_LATE_CLIPS = _CLIPS | {"drawn word": 5, "spoken filler": 10, "spoken laughter": 3}
 _EVENTS = [COLUMN[name] for name in ("filler", "laughter", "confirmation")]
 
 
@@ -92,6 +93,7 @@ class Scenes:
         self._dimensions = sounds[0].teacher.shape[1]
 
     def _kind(self, shares: dict[str, float], rng: Rng) -> str:
+        shares = {k: share for k, share in shares.items() if k == "collage" or self._by_kind[k]}
         weights = np.cumsum(list(shares.values()))
         return list(shares)[np.searchsorted(weights, rng.uniform(0, weights[-1]))]
 
@@ -108,7 +110,8 @@ class Scenes:
 
     def _voiced(self, sound: Sound, speed: float, level: float, rng: Rng) -> Sound:
         """A copy at another speed, with its loud rows at `level` dB and its edges faded."""
-        samples = sound.samples if sound.coded is None or rng.uniform() < 0.25 else sound.coded
+        plain = not sound.versions or rng.uniform() < 0.2
+        samples = sound.samples if plain else sound.versions[rng.integers(len(sound.versions))]
         count = max(1, int(len(sound) / speed))
         samples = fitted(soxr.resample(samples, RATE_HZ * speed, RATE_HZ, "QQ"), count * ROW)
         samples *= gain(level - np.sort(level_db(samples))[int(0.95 * count)])
@@ -133,9 +136,7 @@ class Scenes:
         return self._voiced(sound.excerpt(start, start + length), speed, -20, rng)
 
     def _clip(self, level: float, rng: Rng) -> Sound:
-        shares = _LATE_CLIPS if self.late else _CLIPS
-        shares = {kind: share for kind, share in shares.items() if self._by_kind[kind]}
-        sound = self._any(self._kind(shares, rng), rng)
+        sound = self._any(self._kind(_LATE_CLIPS if self.late else _CLIPS, rng), rng)
         if len(sound) > 130:
             start = rng.integers(len(sound) - 100)
             sound = sound.excerpt(start, start + int(rng.integers(40, 120)))

@@ -22,7 +22,7 @@ LABELS = ("filler", "laughter", "confirmation", "cough", "breath", "speech")
 # What is mistaken for them. The network learns these too, and the model leaves them out.
 DECOYS = ("reply", "refusal", "other_vocal")
 COLUMN = {name: i for i, name in enumerate(LABELS + DECOYS)}
-CROATIAN, MEETINGS = "parlaspeech-hr", "ami-excerpts"
+CROATIAN, MEETINGS, READING = "parlaspeech-hr", "ami-excerpts", "reading"
 # What a listener says in the places where others say "mhm".
 REPLIES = frozenset({"yeah", "yep", "yes", "right", "okay", "kay", "alright", "sure", "no"})
 # Groups and works are too few to be split by chance. The corpora's own `dev` is scored.
@@ -41,7 +41,8 @@ Row = dict[str, str]
 class Sound:
     """A recording, a clip or an excerpt. `part` is train, choose or score.
 
-    `coded` is the same audio through the clips' codec, and `teacher` the teacher's frames.
+    `versions` are the same audio through the clips' codec, some in other voices. `teacher` holds
+    the teacher's frames.
     """
 
     kind: str
@@ -50,7 +51,7 @@ class Sound:
     targets: Floats
     path: Path | None = None
     about: Row = field(default_factory=dict)
-    coded: Floats | None = None
+    versions: tuple[Floats, ...] = ()
     teacher: Floats | None = None
 
     def __len__(self) -> int:
@@ -70,7 +71,7 @@ class Sound:
             self.samples[samples],
             self.targets[rows],
             about=self.about,
-            coded=None if self.coded is None else self.coded[samples],
+            versions=tuple(version[samples] for version in self.versions),
             teacher=None if self.teacher is None else self.teacher[rows],
         )
 
@@ -123,7 +124,7 @@ def _read(folder: Path, about: Row, kind: str, part: str) -> Sound:
     return sound
 
 
-def _mark_words(sound: Sound) -> None:
+def mark_words(sound: Sound) -> None:
     level = level_db(sound.samples)
     above_noise = level > np.percentile(level, 5) + 6
     sound.mark(_sounding(level, 38, 3) & binary_dilation(above_noise), np.nan, "speech")
@@ -154,7 +155,7 @@ def _croatian(folder: Path) -> Iterator[Sound]:
     for about in table(folder / "recordings.csv"):
         part = "score" if about["partition"] == "dev" else _part(about["group"], 0.17, 0)
         sound = _read(folder, about, CROATIAN, part)
-        _mark_words(sound)
+        mark_words(sound)
         _mark_breaths(sound)
         for rows in map(rows_of, events[about["recording"]]):
             sound.mark(rows, 1, "filler")
@@ -273,7 +274,7 @@ def _clips(folder: Path) -> Iterator[Sound]:
     for name, kind in (("read-speech", "read"), ("words", "word")):
         for place, about in each(name):
             sound = _read(place, about, kind, _part(about["speaker"]))
-            _mark_words(sound)
+            mark_words(sound)
             if kind == "read":
                 _mark_breaths(sound)
             elif about["text"] in REPLIES:
