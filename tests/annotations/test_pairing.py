@@ -132,3 +132,12 @@ def test_a_misspelt_status_is_refused_but_other_tables_keep_theirs(tmp_path):
     path.write_text(table.format("kept", "rejcted"))
     with pytest.raises(NonlexError, match="row 3: the status is 'rejcted'"):
         events(path, "a.wav")
+
+
+@pytest.mark.parametrize("spelling", ["Talk", "talk.", "\uff54alk"])
+def test_rows_that_spell_the_recording_differently_are_named(tmp_path, spelling):
+    rows = f"recording,start,end,label\n{spelling},1,2,filler\ntalk,3,4,filler\nwalk,5,6,filler\n"
+    (source := tmp_path / "events.csv").write_text(rows, encoding="utf-8")
+    found, (note,) = read_events(source, {Path("talk.wav"): "talk"})
+    assert [event.start for event in found[Path("talk.wav")][0].events] == [3]
+    assert spelling in note and "walk" not in note.rpartition(":")[2]

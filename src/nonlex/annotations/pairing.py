@@ -339,6 +339,11 @@ def read_events(
         found.notes.append(f"Taken to have no events, as {source} lacks them: {listed(absent)}.")
     used = {id(d): d for d in map(found.documents.__getitem__, paired.values())}
     names = set(paired.values())
+    spellings = {folded(name).rstrip(".") for name in names}
+    if near := [n for n in found.events if n not in names and folded(n).rstrip(".") in spellings]:
+        found.notes.append(
+            f"Not used, as {source} spells the recording differently there: {listed(near)}."
+        )
     if pending := sum(
         row.status == PENDING and row.recording in names
         for document in used.values()
