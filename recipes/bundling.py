@@ -25,8 +25,6 @@ _REPORTED = 3
 _SCENES = 200
 _PROMPT = Choices((Smoothing("mean", 3),), gaps_s=(0.03, 0.05, 0.1))
 _CHOICES = {
-    # Most fillers of `choose` are clear clips, and its best F1 would miss faint ones in real talk.
-    "filler": replace(_PROMPT, miss_cost=2.0),
     # A laugh comes in bursts, which are one event to a listener.
     "laughter": replace(_PROMPT, gaps_s=(0.3,)),
 }

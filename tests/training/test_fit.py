@@ -186,17 +186,6 @@ def test_calibration_recovers_the_true_odds():
     assert calibration.intercept == pytest.approx(np.log(0.08 / 0.92) - 1.5**2 / 2, abs=0.2)
 
 
-def test_dearer_misses_buy_more_events():
-    scores = noisy_scores(0.5)
-
-    def found(cost):
-        choices = Choices((Smoothing("mean", 21),), miss_cost=cost)
-        tuned = tune("click", linear(0), [EVENTS] * 8, scores, choices)
-        return sum(len(tuned.events(tuned.probabilities(own, 1))) for own in scores)
-
-    assert found(0.2) < found(1) < found(5)
-
-
 def test_logistic_regression_agrees_with_scikit_learn():
     from sklearn.linear_model import LogisticRegression
 

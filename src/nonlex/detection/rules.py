@@ -37,7 +37,7 @@ class OnsetRule:
     """A stretch is announced once it is sure to be an event, or sooner, while it is still too
     short, if it has reached both the label's threshold and this `probability`."""
 
-    # From `python -m benchmarks.streaming CORPORA rule`.
+    # `python -m benchmarks.streaming CORPORA rule` compares values.
     probability: float = 0.55
 
 

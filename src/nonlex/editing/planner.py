@@ -45,7 +45,7 @@ class Caution:
     the share `least` of its sound can go.
     """
 
-    word: float = 0.3
+    word: float = 0.5
     doubt: float = 0.05
     margin: int = 0
     least: float = 0.5

@@ -23,13 +23,11 @@ from nonlex.models.modelfile import Classifier
 class Choices:
     """The smoothings and values of `min_duration_off` to try. Both delay a stream's events.
 
-    `miss_cost` is how many false alarms a miss is worth; 1 gives F1. References that are not
-    `complete` hold only a sample of the events.
+    References that are not `complete` hold only a sample of the events.
     """
 
     smoothings: tuple[Smoothing, ...] = (Smoothing(),)
     gaps_s: tuple[float, ...] = (0.05, 0.1)
-    miss_cost: float = 1.0
     complete: bool = True
 
 
@@ -45,7 +43,7 @@ def _spaced(pieces: Sequence[Array], filling: float) -> Array:
 
 def _merit(hits: Array, found: Array, wanted: int, choices: Choices) -> Floats:
     if choices.complete:
-        return (1 + choices.miss_cost) * hits / (found + choices.miss_cost * wanted)
+        return 2 * hits / (found + wanted)
     # Unmarked events lower precision by a constant factor, which moves the peak of F1 but not
     # that of precision times recall.
     return hits / np.sqrt(np.maximum(found, 1) * wanted)
