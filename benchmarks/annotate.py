@@ -224,8 +224,11 @@ def transcribe(audio):
 
 
 def speed(partition):
-    """The whole command, on copies of 10 s of a meeting, beside `detect` on the same audio."""
-    audio, words = max(recordings(partition), key=lambda r: sum(w["end"] < 10 for w in r[1]))
+    """The whole command, on copies of 10 s of a meeting with an event, beside `detect` on them."""
+    audio, words = max(
+        (each for each in recordings(partition) if any(e.end < 10 for e in nonlex.detect(each[0]))),
+        key=lambda each: sum(word["end"] < 10 for word in each[1]),
+    )
     cues, _ = without_fillers([word for word in words if word["end"] < 10], stretched=False)
     print("files | command | wall s | CPU s")
     for count in (1, 500):
