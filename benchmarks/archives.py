@@ -56,7 +56,7 @@ def output(name):
 
 
 def archive(files, seconds, suffix=".wav", rate_hz=16_000):
-    """A folder of links to 20 different recordings, a hundred to a subfolder."""
+    """A folder of links to 20 short recordings or one long one, a hundred to a subfolder."""
     folder = inputs.SCRATCH / f"{files}x{seconds}{suffix}"
     if folder.exists():
         return folder
@@ -66,10 +66,11 @@ def archive(files, seconds, suffix=".wav", rate_hz=16_000):
 
         speech = soxr.resample(speech, 16_000, rate_hz)
     paths = [folder / str(i // 100) / f"{i}{suffix}" for i in range(files)]
+    distinct = 20 if seconds <= 60 else 1
     for i, path in enumerate(paths):
         path.parent.mkdir(parents=True, exist_ok=True)
-        if i >= 20 or (i and seconds > 60):
-            path.hardlink_to(paths[i % 20])
+        if i >= distinct:
+            path.hardlink_to(paths[i % distinct])
             continue
         with soundfile.SoundFile(path, "w", rate_hz, 1) as file:
             for start in range(0, seconds, 60):
