@@ -15,12 +15,12 @@ from xml.etree import ElementTree
 
 import numpy as np
 import onnx
-import onnxruntime
 import soxr
 from huggingface_hub import hf_hub_download, snapshot_download
 
 from nonlex.arrays import Floats
 from nonlex.audio import RATE_HZ
+from nonlex.features.network import open_session
 from recipes.channels import Rng
 from recipes.sounds import COLUMN, READING, ROW_S, Sound, blank, level_db, mark_words, spans
 
@@ -49,12 +49,6 @@ class Piece(NamedTuple):
     kind: str = "word"
 
 
-def _session(model: onnx.ModelProto) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
-
-
 class Synthesiser:
     """Kokoro, opened up so that each phoneme's length and the melody can be set."""
 
@@ -64,8 +58,10 @@ class Synthesiser:
         for name in (_DURATIONS, _PITCH):
             model.graph.value_info.append(onnx.helper.make_tensor_value_info(name, 1, None))
         inputs, parts = [each.name for each in model.graph.input], onnx.utils.Extractor(model)
-        self._prosody = _session(parts.extract_model(inputs, [_DURATIONS, _PITCH]))
-        self._voice = _session(parts.extract_model([*inputs, _PITCH], ["waveform"]))
+        prosody = parts.extract_model(inputs, [_DURATIONS, _PITCH])
+        voice = parts.extract_model([*inputs, _PITCH], ["waveform"])
+        self._prosody = open_session(prosody.SerializeToString())
+        self._voice = open_session(voice.SerializeToString())
         tokenizer = Path(hf_hub_download(_MODEL, "tokenizer.json")).read_text(encoding="utf-8")
         self._ids = json.loads(tokenizer)["model"]["vocab"]
         voices = voices or Path(snapshot_download(_MODEL, allow_patterns="voices/*"), "voices")
