@@ -13,7 +13,7 @@ from nonlex.audio import RATE_HZ, decode
 from nonlex.detection.batch import all_events, recording_names
 from nonlex.detection.detector import Detector, load
 from nonlex.detection.speakers import own_sound
-from nonlex.editing import media, timelines
+from nonlex.editing import media, timeline_formats, timelines
 from nonlex.editing.plan import Edit, Microphone, Plan, TimeMap, edits_table
 from nonlex.editing.planner import plan_edits, settled
 from nonlex.editing.streams import check_pyav
@@ -124,10 +124,10 @@ def _scenes(
     target, suffix = Path(output), Path(output).suffix.lower()
     folder = target.is_dir() or os.fspath(output).endswith(("/", os.sep))
     folder |= len(paths) > 1 and not suffix
-    as_timeline = suffix in timelines.WRITERS and not folder
+    as_timeline = suffix in timeline_formats.WRITERS and not folder
     if (markers or frame_rate is not None) and not as_timeline:
         raise NonlexError(
-            f"--markers and --frame-rate are for timelines: {', '.join(timelines.WRITERS)}."
+            f"--markers and --frame-rate are for timelines: {', '.join(timeline_formats.WRITERS)}."
         )
     if len(paths) > 1 and not (folder or (as_timeline and together)):
         raise NonlexError(
@@ -145,7 +145,7 @@ def _scenes(
         with decode.opened(path, track=track):
             pass
         if not as_timeline and file.suffix.lower() not in media.SUFFIXES:
-            known = ", ".join([*media.SUFFIXES, *timelines.WRITERS])
+            known = ", ".join([*media.SUFFIXES, *timeline_formats.WRITERS])
             raise NonlexError(f"{file}: the suffix names no format to write. Use one of {known}.")
     beside = {}
     for file in subtitles:
@@ -293,7 +293,7 @@ def _write(
         scratch(output).write_bytes(retimed_file(path, plan.new_time))
     if scene.timeline:
         (output,) = set(scene.outputs.values())
-        text = timelines.timeline_text(scene.timeline, plan, output.suffix)
+        text = timeline_formats.timeline_text(scene.timeline, plan, output.suffix)
         scratch(output).write_text(text, encoding="utf-8", newline="")
         return
     for path, output in scene.outputs.items():
