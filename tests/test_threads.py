@@ -1,4 +1,5 @@
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy  # noqa: F401 (loads BLAS)
 import pytest
@@ -14,15 +15,19 @@ def test_the_thread_limit_only_lowers_the_cores(monkeypatch, allowed, expected):
     assert cores() == expected
 
 
-def test_blas_gets_its_threads_back_when_the_last_of_overlapping_callers_leaves():
-    def fewest():
-        return min(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+def fewest():
+    return min(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
 
-    with threadpool_limits(2):
-        first, second = one_blas_thread(), one_blas_thread()
-        first.__enter__()
-        second.__enter__()
-        first.__exit__(None, None, None)
+
+@pytest.mark.parametrize("threads", [(0, 0), (0, 1), (1, 0), (1, 1)])
+def test_blas_has_one_thread_until_the_last_caller_leaves_whichever_threads_call(threads):
+    with threadpool_limits(2), ThreadPoolExecutor(1) as other:
+        callers = [lambda step: step(), lambda step: other.submit(step).result()]
+        first, second = (callers[i] for i in threads)
+        limit = one_blas_thread()
+        first(limit.__enter__)
+        second(limit.__enter__)
+        first(limit.__exit__)
         assert fewest() == 1
-        second.__exit__(None, None, None)
+        second(limit.__exit__)
         assert fewest() == 2

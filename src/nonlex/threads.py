@@ -2,11 +2,12 @@
 
 import os
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ContextDecorator
 from functools import cache
 
-from threadpoolctl import LibController, ThreadpoolController
+from threadpoolctl import LibController, OpenBLASController, ThreadpoolController
 
 # Each thread holds a window of audio and all that follows from it, so memory grows with them.
 _MOST = 16
@@ -34,6 +35,14 @@ def _blas_libraries() -> list[LibController]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
+def _set_blas_threads(counts: Sequence[int]) -> None:
+    """threadpoolctl obeys only the thread that took control, and any thread may call us."""
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
+
+
 class _BlasLimit(ContextDecorator):
     """The limit is the whole process's, so the first caller sets it and the last one lifts it.
 
@@ -48,16 +57,14 @@ class _BlasLimit(ContextDecorator):
         with self._lock:
             if not self._callers:
                 self._before = [library.num_threads for library in _blas_libraries()]
-                for library in _blas_libraries():
-                    library.set_num_threads(1)
+                _set_blas_threads([1] * len(self._before))
             self._callers += 1
 
     def __exit__(self, *error: object) -> None:
         with self._lock:
             self._callers -= 1
             if not self._callers:
-                for library, count in zip(_blas_libraries(), self._before, strict=True):
-                    library.set_num_threads(count)
+                _set_blas_threads(self._before)
 
 
 _LIMIT = _BlasLimit()

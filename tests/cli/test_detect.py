@@ -12,7 +12,6 @@ import pandas as pd
 import pytest
 import soundfile
 import soxr
-from threadpoolctl import threadpool_limits
 
 import nonlex
 from nonlex.annotations.formats import read_annotations
@@ -217,8 +216,6 @@ def test_silent_and_tiny_clips_give_only_the_header(talk, detect, samples):
     assert len(pd.read_parquet("clip.parquet")) == -(-len(samples) // 160)
 
 
-# Float32 products differ near the seventh decimal with the number of BLAS threads.
-@threadpool_limits.wrap(limits=1)
 def test_scores_hold_each_frames_time_and_probabilities(talk, detect):
     samples, rate = soundfile.read(talk)
     soundfile.write("long.wav", np.concatenate([np.zeros(rate), *[samples] * 10]), rate)
