@@ -24,7 +24,7 @@ from nonlex.editing import planner
 from nonlex.editing.plan import Microphone
 from nonlex.editing.splicing import FADE_S, Lookback
 from nonlex.evaluation.bootstrap import interval, resample_weights
-from recipes.sounds import _part
+from recipes.sounds import corpus_part
 
 ROOT = Path(__file__).resolve().parents[1]
 CORPORA = ROOT.parent / "shared" / "corpora"
@@ -43,9 +43,8 @@ def recordings(corpus, partition):
     if corpus == AMI:
         words = pd.read_csv(CORPORA / corpus / "words.csv", keep_default_na=False)
         words = words[~words.text.str.lower().isin(["um", "uh"])]
-    groups = table["speaker" if corpus == AMI else "group"]
-    chosen = groups.map(lambda group: _part(group, 0 if corpus == AMI else 0.17, 0) == "choose")
-    table.loc[chosen & (table.partition == "train"), "partition"] = "choose"
+    chosen = [corpus_part(corpus, row) == "choose" for row in table.to_dict("records")]
+    table.loc[chosen, "partition"] = "choose"
     for row in table[table.partition == partition].itertuples():
         alone = corpus == AMI and row.microphone.startswith("headset")
         kind = "AMI, one talker" if alone else "AMI, mixes" if corpus == AMI else "Croatian"

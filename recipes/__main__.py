@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from nonlex.detection.detector import BUNDLED, load
 from nonlex.files import atomic
@@ -14,6 +13,7 @@ from recipes import fitting
 from recipes.bundling import bundled_detector
 from recipes.channels import coded
 from recipes.figures import figures
+from recipes.hesitations import hesitations
 from recipes.imitations import drawn_words, imitations, revoiced
 from recipes.readings import readings
 from recipes.scenes import Scenes
@@ -23,6 +23,7 @@ from recipes.teacher import teach
 _ROOT = Path(__file__).parents[1]
 _TABLE = re.compile(r"(?<=<!-- figures -->\n).*?(?=<!-- /figures -->)", re.DOTALL)
 _HEAD_STEPS = 600
+_HESITANT_COPIES = 3
 # How many copies in other voices are made of the talk that has few.
 _VOICES = {MEETINGS: 3, CROATIAN: 1, READING: 1}
 
@@ -47,6 +48,7 @@ def _prepared(shared: Path, voices: Path | None, count: int, path: Path) -> list
         return pickle.loads(path.read_bytes())
     rng = np.random.default_rng(0)
     sounds = [*readings(shared / "ami-annotations", voices, count, rng), *_with_imitations(shared)]
+    sounds += list(hesitations(sounds, _HESITANT_COPIES, rng))
     for sound in sounds:
         is_opus = sound.path and sound.path.suffix == ".opus"
         if sound.part != "score" and sound.kind != "room" and not is_opus:
@@ -60,8 +62,10 @@ def _prepared(shared: Path, voices: Path | None, count: int, path: Path) -> list
 
 
 def _build(sounds: list[Sound], work: Path, steps: int, output: Path) -> None:
-    torch.set_flush_denormal(True)
     own, rooms = _training_part(sounds)
+    others = Scenes([sound for sound in own if sound.kind != MEETINGS], fitting.SCENE_ROWS, rooms)
+    outsider = fitting.fit_teacher_head(others, _HEAD_STEPS, work / "outsider.pt")
+    fitting.doubt([sound for sound in own if sound.kind == MEETINGS], outsider)
     scenes = Scenes(own, fitting.SCENE_ROWS, rooms)
     fitting.soften(own, fitting.fit_teacher_head(scenes, _HEAD_STEPS, work / "head.pt"))
     learner = fitting.fit_network(scenes, steps, work / "network.pt")
@@ -72,10 +76,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m recipes", description=__doc__)
     add = parser.add_argument
     add("shared", type=Path, help="the folder that holds corpora/, clips/ and ami-annotations/")
-    add("--work", type=Path, default=_ROOT / "results/recipe", help="for checkpoints; takes 4 GB")
+    add("--work", type=Path, default=_ROOT / "results/recipe", help="for checkpoints; takes 7 GB")
     add("--voices", type=Path, help="a folder of Kokoro's voices; by default they are downloaded")
     add("--readings", type=int, default=500, help="how many utterances Kokoro reads")
-    add("--steps", type=int, default=14_000)
+    add("--steps", type=int, default=12_500)
     add("--output", type=Path, default=BUNDLED / "default.nonlex")
     add("--card", type=Path, default=_ROOT / "docs/model-card.md")
     add("--measure", metavar="MODEL", help="only print the figures of this model")

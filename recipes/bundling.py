@@ -19,17 +19,27 @@ from nonlex.training.tuning import Choices, tune
 from recipes.fitting import SCENE_ROWS, Learner
 from recipes.network import AFTER, BEFORE, onnx_graph
 from recipes.scenes import Scenes
-from recipes.sounds import COLUMN, CROATIAN, LABELS, MEETINGS, ROW_S, Sound, spans
+from recipes.sounds import COLUMN, CROATIAN, EVENTS, LABELS, MEETINGS, ROW_S, Sound, spans
 
-_REPORTED = 3
-_SCENES = 200
+_REPORTED = len(EVENTS)
+_SCENES = 300
+# These are far clearer than the events of real talk, and would raise the thresholds.
+_TOO_CLEAR = ("filler", "remade filler", "remade confirmation")
 _PROMPT = Choices((Smoothing("mean", 3),), gaps_s=(0.03, 0.05, 0.1))
 _CHOICES = {
     # A laugh comes in bursts, which are one event to a listener.
     "laughter": replace(_PROMPT, gaps_s=(0.3,)),
 }
-# The coughs of `choose` are all too clear to place a threshold, and speech is summed into minutes.
-_FIXED_RULES = {"cough": EventRules(0.7, 0.4, 0.1, 0.2), "speech": EventRules(0.5, 0.5, 0.05, 0.1)}
+_FIXED_RULES = {
+    # On the talk of `choose`, F1 is nearly level over a wide range. Its peak misses much English,
+    # and ends a filler early, so that a cut leaves some of it.
+    "filler": EventRules(0.4, 0.18, 0.1, 0.05),
+    "confirmation": EventRules(0.5, 0.43, 0.1, 0.05),
+    # The coughs of `choose` are all too clear to place a threshold.
+    "cough": EventRules(0.7, 0.4, 0.1, 0.2),
+    # Speech is summed into minutes.
+    "speech": EventRules(0.5, 0.5, 0.05, 0.1),
+}
 
 
 def _reference(sound: Sound, label: str) -> list[Event]:
@@ -46,11 +56,10 @@ def choosing_sounds(sounds: Sequence[Sound]) -> list[Sound]:
     own = [
         replace(sound, teacher=np.zeros((len(sound), 1)))
         for sound in sounds
-        if sound.part == "choose"
+        if sound.part == "choose" and sound.kind not in _TOO_CLEAR
     ]
     rooms = [sound for sound in sounds if (sound.kind, sound.part) == ("room", "train")]
     scenes = Scenes(own, SCENE_ROWS, rooms)
-    scenes.late = True
     return own + [scenes.recorded(np.random.default_rng([1, i])) for i in range(_SCENES)]
 
 

@@ -66,8 +66,9 @@ def _reverberant(samples: Floats, room: Floats, rng: Rng) -> Floats:
 
 
 def _hiss(length: int, rng: Rng) -> Floats:
-    noise = lfilter([1], [1, -rng.uniform(0, 0.98)], rng.standard_normal(length, np.float32))
-    return (noise / noise.std()).astype(np.float32)
+    pole = rng.uniform(0, 0.98)
+    white = rng.random(length, np.float32) - 0.5
+    return lfilter(np.float32([(12 - 12 * pole**2) ** 0.5]), np.float32([1, -pole]), white)
 
 
 def degraded(samples: Floats, rooms: Sequence[Floats], background: Floats, rng: Rng) -> Floats:

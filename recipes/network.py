@@ -9,11 +9,12 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
+import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-BINS, BANDS, WIDTH = 257, 64, 192
+BINS, BANDS, WIDTH, _GATES = 257, 64, 192, 256
 # The rows that each block reads, around the one that it describes.
 OFFSETS = ((-1, 0, 1), (-2, 0, 2), (-4, 0, 4), (-16, -8, 0), (-2, 0, 2), (-24, -12, 0), (-6, -3, 0))
 # The running level is a mean of decibels over two seconds, which a knock barely moves.
@@ -52,6 +53,21 @@ class Block(nn.Module):
         return taps[self.offsets.index(0)] + added, rows[:, -self.span :]
 
 
+class GatedBlock(Block):
+    """A block with a gated layer after it, which adds weights but no state for a stream to keep."""
+
+    def __init__(self, offsets: Sequence[int]) -> None:
+        super().__init__(offsets, WIDTH)
+        self.gate, self.value = nn.Linear(WIDTH, _GATES), nn.Linear(WIDTH, _GATES)
+        self.back = nn.Linear(_GATES, WIDTH)
+        nn.init.normal_(self.back.weight, std=0.3 * _GATES**-0.5)
+
+    def forward(self, rows: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        rows, state = super().forward(rows, state)
+        normal = F.layer_norm(rows, (WIDTH,))
+        return rows + self.back(F.silu(self.gate(normal)) * self.value(normal)), state
+
+
 def _per_row(layer: nn.Module, rows: Tensor) -> Tensor:
     if isinstance(layer, nn.Linear):
         return layer(rows)
@@ -73,7 +89,7 @@ class Network(nn.Module):
             for inputs, outputs, kernel, stride in _STEM
         )
         self.project = _linear(_STEM[-1][1] * BANDS // 8, WIDTH)
-        self.blocks = nn.ModuleList(Block(offsets, WIDTH) for offsets in OFFSETS)
+        self.blocks = nn.ModuleList(map(GatedBlock, OFFSETS))
 
     def silence(self, batch: int) -> list[Tensor]:
         """The states before any audio."""
@@ -130,6 +146,17 @@ class TeacherHead(nn.Module):
         return rows
 
 
+def _halved(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The matrices stored as float16, which halves the file. They are widened as it loads."""
+    for tensor in model.graph.initializer:
+        if len(tensor.dims) > 1:
+            name, values = tensor.name, onnx.numpy_helper.to_array(tensor).astype(np.float16)
+            tensor.CopyFrom(onnx.numpy_helper.from_array(values, f"{name}.half"))
+            widen = onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT)
+            model.graph.node.insert(0, widen)
+    return model
+
+
 def onnx_graph(network: Network) -> bytes:
     """The network for ONNX Runtime, with each normalisation folded into the product before it."""
     folded = Network().eval()
@@ -155,4 +182,4 @@ def onnx_graph(network: Network) -> bytes:
             opset_version=17,
             dynamo=False,
         )
-    return file.getvalue()
+    return _halved(onnx.load_from_string(file.getvalue())).SerializeToString()

@@ -10,8 +10,9 @@ from nonlex.audio import RATE_HZ
 from recipes import channels
 from recipes.channels import Rng, fitted, gain
 from recipes.sounds import (
-    COLUMN,
     CROATIAN,
+    EVENTS,
+    HESITANT,
     MEETINGS,
     READING,
     ROW,
@@ -25,16 +26,18 @@ from recipes.sounds import (
 # are, so that neither a splice nor the silence around it says anything.
 _CLIPS = {
     "laughter": 14,
-    "spoken laughter": 1.5,
+    "spoken laughter": 3,
     "uncertain": 1,
-    "filler": 7,
-    "spoken filler": 7,
-    "remade filler": 2.5,
+    "filler": 6,
+    "spoken filler": 8,
+    "remade filler": 2,
     "spoken confirmation": 4,
-    "remade confirmation": 8,
+    "vocoded confirmation": 5,
+    "remade confirmation": 5,
     "remade refusal": 5,
     "spoken reply": 5,
     "spoken word": 7,
+    "drawn word": 3,
     "word": 7,
     "cough": 8,
     "breath": 3,
@@ -46,12 +49,9 @@ _CLIPS = {
     "tones": 2,
     "noise": 2,
 }
-_TALK = {"read": 11, CROATIAN: 4, MEETINGS: 5, READING: 3}
-_SCENES = {MEETINGS: 15, CROATIAN: 15, READING: 20, "read": 17, "collage": 44, "music": 9}
-# Later in training there is more real talk, and more of the words that pass for fillers.
-_LATE_SCENES = {MEETINGS: 18, CROATIAN: 22, READING: 20, "read": 15, "collage": 37, "music": 8}
-_LATE_CLIPS = _CLIPS | {"drawn word": 5, "spoken filler": 10, "spoken laughter": 3}
-_EVENTS = [COLUMN[name] for name in ("filler", "laughter", "confirmation")]
+_TALK = {"read": 9, CROATIAN: 4, MEETINGS: 5, READING: 2, HESITANT: 4}
+_SCENES = {MEETINGS: 14, CROATIAN: 19, READING: 12, HESITANT: 26, "read": 15, "collage": 36}
+_SCENES |= {"music": 8}
 
 
 def _joined(pieces: Sequence[Sound]) -> Sound:
@@ -80,13 +80,12 @@ class Scenes:
         self._by_kind = defaultdict(list)
         for sound in [*sounds, *(each for whole in sounds for each in cut_outs(whole))]:
             self._by_kind[sound.kind].append(sound)
-        self.late = False
         self._lengths = {kind: np.cumsum(list(map(len, self._by_kind[kind]))) for kind in _TALK}
         self._events = {
             kind: [
                 (sound, row)
                 for sound in self._by_kind[kind]
-                for row in np.argwhere(np.diff(sound.targets[:, _EVENTS] > 0.6, axis=0))[:, 0]
+                for row in np.argwhere(np.diff(sound.targets[:, EVENTS] > 0.6, axis=0))[:, 0]
             ]
             for kind in (CROATIAN, MEETINGS)
         }
@@ -136,7 +135,7 @@ class Scenes:
         return self._voiced(sound.excerpt(start, start + length), speed, -20, rng)
 
     def _clip(self, level: float, rng: Rng) -> Sound:
-        sound = self._any(self._kind(_LATE_CLIPS if self.late else _CLIPS, rng), rng)
+        sound = self._any(self._kind(_CLIPS, rng), rng)
         if len(sound) > 130:
             start = rng.integers(len(sound) - 100)
             sound = sound.excerpt(start, start + int(rng.integers(40, 120)))
@@ -151,7 +150,7 @@ class Scenes:
     def _collage(self, rng: Rng) -> list[Sound]:
         """One talker's words, broken at quiet points by clips and pauses; or clips alone."""
         talk = self._stretch(self._any(self._kind(_TALK, rng), rng), self._rows, rng)
-        level = level_db(talk.samples) + 99 * (talk.targets[:, _EVENTS] > 0.5).any(axis=1)
+        level = level_db(talk.samples) + 99 * (talk.targets[:, EVENTS] > 0.5).any(axis=1)
         pieces, done, talking = [], 0, rng.uniform() < 0.8
         while sum(map(len, pieces)) < self._rows:
             if talking and done + 30 < len(talk) and (pieces or rng.uniform() < 0.75):
@@ -175,7 +174,7 @@ class Scenes:
 
     def clean(self, rng: Rng) -> Sound:
         """A scene before any room or channel has touched it."""
-        kind, u = self._kind(_LATE_SCENES if self.late else _SCENES, rng), rng.uniform
+        kind, u = self._kind(_SCENES, rng), rng.uniform
         if kind == "music":
             scene = self._filled(self._kind({"music": 6, "noise": 2.5, "tones": 1.5}, rng), rng)
             if u() < 0.5:
@@ -192,13 +191,17 @@ class Scenes:
         scene = _joined([*pieces, self._pause(self._rows)]).excerpt(0, self._rows)
         if kind != "collage" and u() < 0.3:
             _overlaid(scene, self._clip(u(-29, -17), rng), int(rng.integers(self._rows - 30)))
-        if self.late and u() < 0.15 and len(fillers := np.flatnonzero(scene.targets[:, 0] > 0.6)):
+        if u() < 0.15 and len(fillers := np.flatnonzero(scene.targets[:, 0] > 0.6)):
             word = self._voiced(self._any("spoken word", rng), self._speed(rng), u(-30, -19), rng)
             _overlaid(scene, word, max(0, int(rng.choice(fillers)) - len(word) // 2))
-        if u() < 0.12:
+        if u() < 0.18:
             other = self._filled(self._kind(_TALK, rng), rng).excerpt(0, int(u(25, 150)))
             other.samples *= gain(u(-12, 0))
             _overlaid(scene, other, int(rng.integers(self._rows - 30)))
+        if u() < 0.3:
+            # Talkers turn their heads, and take turns at unequal distances.
+            places = np.linspace(0, 4, len(scene.samples), dtype=np.float32)
+            scene.samples *= np.interp(places, range(5), 10 ** rng.normal(-0.1, 0.25, 5))
         return scene
 
     def recorded(self, rng: Rng) -> Sound:

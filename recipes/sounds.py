@@ -22,11 +22,13 @@ LABELS = ("filler", "laughter", "confirmation", "cough", "breath", "speech")
 # What is mistaken for them. The network learns these too, and the model leaves them out.
 DECOYS = ("reply", "refusal", "other_vocal")
 COLUMN = {name: i for i, name in enumerate(LABELS + DECOYS)}
-CROATIAN, MEETINGS, READING = "parlaspeech-hr", "ami-excerpts", "reading"
+EVENTS = [COLUMN[name] for name in ("filler", "laughter", "confirmation")]
+CROATIAN, MEETINGS, READING, HESITANT = "parlaspeech-hr", "ami-excerpts", "reading", "hesitant"
 # What a listener says in the places where others say "mhm".
 REPLIES = frozenset({"yeah", "yep", "yes", "right", "okay", "kay", "alright", "sure", "no"})
 # Groups and works are too few to be split by chance. The corpora's own `dev` is scored.
 _PARTS = {
+    "group-EN2001": "choose",
     "group-EN2003": "choose",
     "group-EN2005": "choose",
     "manolo_camp-morning_coffee": "choose",
@@ -106,6 +108,13 @@ def _part(unit: str, choose: float = 0.08, score: float = 0.12) -> str:
     return _PARTS.get(unit, drawn)
 
 
+def corpus_part(corpus: str, about: Row) -> str:
+    """The part of a recording, from its row in a corpus's `recordings.csv`."""
+    if about["partition"] == "dev":
+        return "score"
+    return _part(about["group"], 0.17, 0) if corpus == CROATIAN else _part(about["speaker"], 0, 0)
+
+
 def table(path: Path) -> list[Row]:
     with path.open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file))
@@ -153,8 +162,7 @@ def _mark_breaths(sound: Sound) -> None:
 def _croatian(folder: Path) -> Iterator[Sound]:
     events = by_recording(folder / "events.csv")
     for about in table(folder / "recordings.csv"):
-        part = "score" if about["partition"] == "dev" else _part(about["group"], 0.17, 0)
-        sound = _read(folder, about, CROATIAN, part)
+        sound = _read(folder, about, CROATIAN, corpus_part(CROATIAN, about))
         mark_words(sound)
         _mark_breaths(sound)
         for rows in map(rows_of, events[about["recording"]]):
@@ -190,8 +198,7 @@ def tokens(words: list[Row], events: list[Row]) -> Iterator[tuple[str, slice, bo
 def _meetings(folder: Path) -> Iterator[Sound]:
     words, events = (by_recording(folder / name) for name in ("words.csv", "events.csv"))
     for about in table(folder / "recordings.csv"):
-        part = "score" if about["partition"] == "dev" else _PARTS.get(about["speaker"], "train")
-        sound = _read(folder, about, MEETINGS, part)
+        sound = _read(folder, about, MEETINGS, corpus_part(MEETINGS, about))
         level = level_db(sound.samples)
         audible = _sounding(level, 30) & (level > np.percentile(level, 10) + 5)
         found = [

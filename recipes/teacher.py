@@ -13,7 +13,7 @@ from recipes.sounds import ROW, Sound, level_db
 DIMENSIONS = 160
 _KEPT = 400
 _SETTINGS = {
-    "encoder": {"model": "openai/whisper-base", "layers": (3, 5), "window": (30, _KEPT, 30)}
+    "encoder": {"model": "openai/whisper-base", "layers": (4, 6), "window": (30, _KEPT, 30)}
 }
 _TAPE_ROWS = 150 * _KEPT
 
