@@ -31,7 +31,7 @@ CORPORA = ROOT.parent / "shared" / "corpora"
 AMI, CROATIAN = "ami-excerpts", "parlaspeech-hr"
 # A clipped word costs as much as this many missed fillers.
 COST = 5
-EXCERPT = "ES2002a_mix-headset_0000000,108,114.2"
+EXCERPT = "EN2002b_headset-2_0106655,2.4,6.2"
 FILLER = re.compile(r"u+[hm]+|e+[hm]*|a+h+|h*m+|erm?")
 
 

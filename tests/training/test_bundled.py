@@ -47,10 +47,10 @@ def f1(pairs, labels=DETECTOR.labels, criterion="collar"):
 @pytest.mark.parametrize(
     ("corpus", "label", "criterion", "floor"),
     [
-        ("parlaspeech-hr", "filler", "collar", 0.8),
-        ("ami-excerpts", "filler", "overlap", 0.45),
+        ("parlaspeech-hr", "filler", "collar", 0.86),
+        ("ami-excerpts", "filler", "overlap", 0.48),
         ("ami-excerpts", "laughter", "overlap", 0.55),
-        ("ami-excerpts", "confirmation", "overlap", 0.4),
+        ("ami-excerpts", "confirmation", "overlap", 0.5),
     ],
 )
 def test_accuracy_on_recordings_that_it_never_heard(shared, corpus, label, criterion, floor):
