@@ -191,7 +191,8 @@ class Scenes:
         scene = _joined([*pieces, self._pause(self._rows)]).excerpt(0, self._rows)
         if kind != "collage" and u() < 0.3:
             _overlaid(scene, self._clip(u(-29, -17), rng), int(rng.integers(self._rows - 30)))
-        if u() < 0.15 and len(fillers := np.flatnonzero(scene.targets[:, 0] > 0.6)):
+        fillers = np.flatnonzero(scene.targets[:, 0] > 0.6)
+        if u() < 0.15 and len(fillers) and self._by_kind["spoken word"]:
             word = self._voiced(self._any("spoken word", rng), self._speed(rng), u(-30, -19), rng)
             _overlaid(scene, word, max(0, int(rng.choice(fillers)) - len(word) // 2))
         if u() < 0.18:
