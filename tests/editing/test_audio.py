@@ -2,7 +2,7 @@ import mutagen
 import numpy as np
 import pytest
 import soundfile
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from mutagen import id3
 from PIL import Image
@@ -199,6 +199,7 @@ def test_muting_fills_with_the_rooms_own_tone(cut_spans, tmp_path):
     st.lists(st.tuples(st.floats(0, 0.3), st.floats(0.03, 0.3), st.floats(0, 1)), max_size=6),
     st.integers(50, 9000),
 )
+@example([(0.28125, 0.0625, 0.9375), (0.0, 0.25, 1.0)], 50)
 def test_no_splice_makes_a_step_however_the_blocks_fall(steps, size):
     samples = np.sin(2 * np.pi * 40 * np.arange(32_000) / 8000)[:, None]
     edits, end_s = [], 0.05

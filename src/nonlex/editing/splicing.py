@@ -114,16 +114,21 @@ def spliced(
 ) -> Iterator[Floats]:
     """One track's `(n, channels)` blocks after the `edits` that touch it and the plan's `cuts`."""
     source = _Filled(blocks, rate_hz, edits)
-    spans, removed_s, removed = [], 0.0, 0
+    spans: list[tuple[int, int]] = []
+    fade, removed_s, removed = round(FADE_S * rate_hz), 0.0, 0
     for start_s, end_s in cuts:
         # Rounding the total, not each cut, keeps tracks of any rate in step.
         removed_s += end_s - start_s
         start, length = round(start_s * rate_hz), round(removed_s * rate_hz) - removed
-        spans.append((start, start + length))
         removed += length
+        # Too little is left between two cuts to fade in and out, so they make one splice.
+        if spans and start - spans[-1][1] < fade:
+            start, stop = spans.pop()
+            length += stop - start
+        spans.append((start, start + length))
     position = 0
     for (start, stop), (following, _) in zip(spans, [*spans[1:], (1 << 62, 0)], strict=False):
-        half = max(0, min(round(FADE_S * rate_hz) // 2, start - position, (following - stop) // 2))
+        half = max(0, min(fade // 2, start - position, (following - stop) // 2))
         yield from _passed(source, position, start - half)
         old, new = source.read(start - half, start + half), source.read(stop - half, stop + half)
         # Where a cut reaches the track's end, there is nothing to fade in.
