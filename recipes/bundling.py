@@ -19,9 +19,8 @@ from nonlex.training.tuning import Choices, tune
 from recipes.fitting import SCENE_ROWS, Learner
 from recipes.network import AFTER, BEFORE, onnx_graph
 from recipes.scenes import Scenes
-from recipes.sounds import COLUMN, CROATIAN, EVENTS, LABELS, MEETINGS, ROW_S, Sound, spans
+from recipes.sounds import COLUMN, CROATIAN, LABELS, MEETINGS, REPORTED, ROW_S, Sound, spans
 
-_REPORTED = len(EVENTS)
 _SCENES = 300
 # These are far clearer than the events of real talk, and would raise the thresholds.
 _TOO_CLEAR = ("filler", "remade filler", "remade confirmation")
@@ -98,5 +97,5 @@ def bundled_detector(learner: Learner, sounds: Sequence[Sound], steps: int) -> D
         "steps": steps,
         "fingerprints": sorted({fingerprints.of_file(sound.path) for sound in heard}),
     }
-    reported, optional = tuple(heads[:_REPORTED]), tuple(heads[_REPORTED:])
+    reported, optional = tuple(heads[: len(REPORTED)]), tuple(heads[len(REPORTED) :])
     return Detector("network", reported, training=training, network=network, optional=optional)

@@ -66,6 +66,7 @@ def _reverberant(samples: Floats, room: Floats, rng: Rng) -> Floats:
 
 
 def _hiss(length: int, rng: Rng) -> Floats:
+    """Low-passed noise with a variance of 1. The uniform noise that drives it has 1 / 12."""
     pole = rng.uniform(0, 0.98)
     white = rng.random(length, np.float32) - 0.5
     return lfilter(np.float32([(12 - 12 * pole**2) ** 0.5]), np.float32([1, -pole]), white)

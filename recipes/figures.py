@@ -14,12 +14,11 @@ from nonlex.corpora.read import read_corpus
 from nonlex.detection.detector import Detector
 from nonlex.evaluation.events import Counts, count_events, count_intervals
 from recipes.channels import knock, telephone
-from recipes.sounds import CROATIAN, MEETINGS, REPLIES, Sound, by_recording, table, tokens
+from recipes.sounds import CROATIAN, MEETINGS, REPLIES, REPORTED, Sound, by_recording, table, tokens
 
 # The data, the measure, and its value as text.
 Figure = tuple[str, str, str]
 Detect = Callable[[Floats], list[Event]]
-REPORTED = ("filler", "laughter", "confirmation")
 _OTHER_VOCAL = ("other_vocal", "sigh", "cry", "scream", "breath", "cough")
 _CLIP_MARGIN_ROWS = 5
 

@@ -18,11 +18,12 @@ from nonlex.audio import RATE_HZ, decode
 
 ROW = 320
 ROW_S = ROW / RATE_HZ
-LABELS = ("filler", "laughter", "confirmation", "cough", "breath", "speech")
+REPORTED = ("filler", "laughter", "confirmation")
+LABELS = (*REPORTED, "cough", "breath", "speech")
 # What is mistaken for them. The network learns these too, and the model leaves them out.
 DECOYS = ("reply", "refusal", "other_vocal")
 COLUMN = {name: i for i, name in enumerate(LABELS + DECOYS)}
-EVENTS = [COLUMN[name] for name in ("filler", "laughter", "confirmation")]
+EVENTS = [COLUMN[name] for name in REPORTED]
 CROATIAN, MEETINGS, READING, HESITANT = "parlaspeech-hr", "ami-excerpts", "reading", "hesitant"
 # What a listener says in the places where others say "mhm".
 REPLIES = frozenset({"yeah", "yep", "yes", "right", "okay", "kay", "alright", "sure", "no"})
@@ -211,7 +212,7 @@ def _meetings(folder: Path) -> Iterator[Sound]:
         _mark_breaths(sound)
         for name, rows, _ in found:
             if name == "ignore":
-                sound.mark(rows, np.nan, "filler", "laughter", "confirmation")
+                sound.mark(rows, np.nan, *REPORTED)
             elif name != "word":
                 sound.mark(rows, np.nan, name)
             if name in LABELS:
